@@ -1,0 +1,67 @@
+cmake_minimum_required(VERSION 3.18)
+project(lapwing VERSION 0.1.0 LANGUAGES C)
+
+option(LAPWING_UNIT_TESTS "Build the unit tests, under ASan and UBSan" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64 LAPWING_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wvla
+                    -Wstrict-prototypes -Wmissing-prototypes -fstack-protector-strong
+                    -ffunction-sections -fdata-sections)
+include_directories(src)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET sqlite3 libzstd libevent_core jansson)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+# Sets `variable` to the sources of the given folders under src/, without any main.c.
+function(sources_of variable)
+    list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.c")
+    file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+    list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+    set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+sources_of(NODE_SOURCES base model parse wire collect)
+sources_of(AGENT_SOURCES agent)
+sources_of(HUB_SOURCES cluster store query diagnose hub)
+sources_of(CLI_SOURCES cli)
+
+add_library(node STATIC ${NODE_SOURCES})
+target_include_directories(node PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(node PUBLIC Threads::Threads m)
+
+# The travelling agent: static, so that it runs on any Linux of its architecture.
+add_executable(lapwing-agent src/agent/main.c ${AGENT_SOURCES})
+target_link_libraries(lapwing-agent node)
+target_link_options(lapwing-agent PRIVATE -static -Wl,--gc-sections)
+set(AGENT_IMAGE ${PROJECT_BINARY_DIR}/lapwing-agent.stripped)
+add_custom_command(OUTPUT ${AGENT_IMAGE} DEPENDS lapwing-agent
+                   COMMAND ${CMAKE_STRIP} -o ${AGENT_IMAGE} $<TARGET_FILE:lapwing-agent>)
+
+add_executable(lapwing src/cli/main.c ${CLI_SOURCES} ${HUB_SOURCES} ${AGENT_IMAGE})
+target_link_libraries(lapwing node PkgConfig::LIBRARIES)
+set_source_files_properties(src/cli/agent_image.c PROPERTIES OBJECT_DEPENDS ${AGENT_IMAGE}
+                            COMPILE_DEFINITIONS AGENT_IMAGE_PATH="${AGENT_IMAGE}")
+install(TARGETS lapwing)
+
+# Workloads for the demo, the tests and the benchmark.
+file(GLOB WORKLOADS CONFIGURE_DEPENDS bench/workloads/*.c)
+foreach(source ${WORKLOADS})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} Threads::Threads)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY workloads)
+endforeach()
+
+if(LAPWING_UNIT_TESTS)
+    enable_testing()
+    add_subdirectory(tests/unit)
+endif()

@@ -1,0 +1,20 @@
+/* The agent's line to the hub: frames out on stdout, orders in on stdin. Nothing here blocks. */
+#pragma once
+
+#include "wire/sender.h"
+
+struct uplink {
+    struct sender sender;
+    struct buf outgoing, incoming;
+    int64_t heard_us; /* when the hub last said anything */
+    bool asked_to_stop, closed;
+};
+
+void uplink_open(struct uplink *up);
+/* Sends the batches so far, or drops them if the hub has fallen too far behind. */
+void uplink_flush(struct uplink *up, struct editor *ed);
+/* Serves the line until the boot clock reaches `until_us`, or the agent has to stop. */
+void uplink_serve(struct uplink *up, int64_t until_us);
+/* Waits, for at most `patience_us`, until everything is sent. */
+void uplink_drain(struct uplink *up, int64_t patience_us);
+void uplink_close(struct uplink *up);

@@ -1,0 +1,16 @@
+/* Whole reads and writes, and random bytes. */
+#pragma once
+
+#include "base/buf.h"
+
+/* Appends the rest of `fd`. False with errno set on failure, EFBIG past `most` bytes. */
+bool io_read_all(int fd, size_t most, struct buf *out);
+/* The same for a file named relative to the directory `dir_fd`, which may be AT_FDCWD. */
+bool io_read_file(int dir_fd, const char *path, size_t most, struct buf *out);
+bool io_write_all(int fd, struct span bytes);
+void io_set_nonblocking(int fd);
+/* Closes *fd if it is open, and sets it to -1. */
+void io_close(int *fd);
+/* Raises the soft limit on open files to the hard one, and returns it. */
+size_t io_raise_file_limit(void);
+uint64_t io_random(void);

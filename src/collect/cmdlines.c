@@ -1,0 +1,134 @@
+#include "collect/cmdlines.h"
+
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "collect/errand.h"
+#include "model/process.h"
+#include "parse/cmdline.h"
+
+#define PROGRESS_DEADLINE_US (25 * MILLISECOND)
+#define WHOLE_DEADLINE_US (200 * MILLISECOND)
+
+struct job {
+    int proc_fd;
+    atomic_size_t done;
+    atomic_bool cancelled;
+    size_t count;
+    struct cmdline_request requests[];
+};
+
+static char *read_one(int proc_fd, int32_t pid)
+{
+    char path[32], raw[PROCESS_TEXT_LIMIT];
+    struct buf text = {0};
+    struct stat owner;
+
+    snprintf(path, sizeof(path), "%d/cmdline", pid);
+    int fd = openat(proc_fd, path, O_RDONLY | O_CLOEXEC);
+
+    if (fd < 0)
+        return NULL;
+    ssize_t len = read(fd, raw, sizeof(raw));
+    struct span arguments = {raw, (size_t)MAX(len, 0)};
+
+    close(fd);
+    path[strcspn(path, "/")] = '\0';
+    if (geteuid() == 0 || (fstatat(proc_fd, path, &owner, 0) == 0 && owner.st_uid == geteuid()))
+        cmdline_masked(&text, arguments);
+    else
+        cmdline_without_arguments(&text, arguments);
+    return buf_take(&text);
+}
+
+static void work(void *data)
+{
+    struct job *job = data;
+
+    for (size_t i = 0; i < job->count && !job->cancelled; job->done = ++i)
+        if (job->requests[i].pid)
+            job->requests[i].text = read_one(job->proc_fd, job->requests[i].pid);
+}
+
+static void release(void *data)
+{
+    struct job *job = data;
+
+    for (size_t i = 0; i < job->count; i++)
+        free(job->requests[i].text);
+    free(job);
+}
+
+static struct stuck_read *free_slot(struct cmdlines *reader)
+{
+    struct stuck_read *found = NULL;
+
+    for (struct stuck_read *s = reader->stuck; s < reader->stuck + MOST_STUCK_READS; s++) {
+        if (s->errand && errand_wait(s->errand, 0)) {
+            errand_drop(s->errand);
+            *s = (struct stuck_read){0};
+        }
+        found = s->errand ? found : s;
+    }
+    return found;
+}
+
+static bool is_stuck(const struct cmdlines *reader, int32_t pid)
+{
+    for (int i = 0; i < MOST_STUCK_READS; i++)
+        if (reader->stuck[i].pid == pid)
+            return true;
+    return false;
+}
+
+static void wait_while_it_moves(struct errand *errand, struct job *job)
+{
+    int64_t deadline_us = clock_boot_us() + WHOLE_DEADLINE_US;
+
+    for (size_t before = 0; !errand_wait(errand, PROGRESS_DEADLINE_US); before = job->done)
+        if (job->done == before || clock_boot_us() > deadline_us)
+            break;
+    job->cancelled = true;
+}
+
+void cmdlines_read(struct cmdlines *reader, int proc_fd, struct cmdline_request *requests,
+                   size_t count)
+{
+    struct stuck_read *slot = count ? free_slot(reader) : NULL;
+
+    if (!slot)
+        return;
+    struct job *job = mem_zeroed(1, sizeof(*job) + count * sizeof(*requests));
+
+    job->proc_fd = proc_fd;
+    job->count = count;
+    for (size_t i = 0; i < count; i++)
+        job->requests[i].pid = is_stuck(reader, requests[i].pid) ? 0 : requests[i].pid;
+    struct errand *errand = errand_start(work, release, job);
+
+    if (!errand) {
+        release(job);
+        return;
+    }
+    wait_while_it_moves(errand, job);
+    size_t done = job->done;
+
+    for (size_t i = 0; i < done; i++) {
+        requests[i].text = job->requests[i].text;
+        job->requests[i].text = NULL;
+    }
+    if (done < count)
+        *slot = (struct stuck_read){errand, requests[done].pid};
+    else
+        errand_drop(errand);
+}
+
+void cmdlines_close(struct cmdlines *reader)
+{
+    for (int i = 0; i < MOST_STUCK_READS; i++)
+        errand_drop(reader->stuck[i].errand);
+}

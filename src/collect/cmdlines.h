@@ -1,0 +1,25 @@
+/* Reads command lines. The kernel takes them from the process's own memory, which never ends if
+ * that process is stuck, so they are read on an errand with a deadline. */
+#pragma once
+
+#include "base/memory.h"
+
+enum { MOST_STUCK_READS = 4 };
+
+/* A zeroed one is ready. */
+struct cmdlines {
+    struct stuck_read {
+        struct errand *errand;
+        int32_t pid;
+    } stuck[MOST_STUCK_READS];
+};
+
+struct cmdline_request {
+    int32_t pid;
+    char *text; /* the answer, for the caller to free; NULL if there was none in time */
+};
+
+/* Secrets are masked, and unless the caller is root, other users' arguments are left out. */
+void cmdlines_read(struct cmdlines *reader, int proc_fd, struct cmdline_request *requests,
+                   size_t count);
+void cmdlines_close(struct cmdlines *reader);

@@ -1,0 +1,75 @@
+/* Finds new processes. Listing /proc costs as much as reading every clock, so it is done rarely:
+ * the kernel hands out pids in order, and those since the last look can be tried one by one. */
+#include <dirent.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "collect/tracked.h"
+#include "parse/cpu.h"
+
+#define RELIST_AFTER_US (30 * SECOND)
+
+enum { FEWEST_PIDS_WORTH_A_LISTING = 256 };
+
+struct tracked *processes_track(struct processes *ps, int32_t pid)
+{
+    struct tracked *t = NEW(struct tracked);
+
+    t->pid = pid;
+    t->born_in_view = ps->samples > 0;
+    t->due = t->needs_identity = true;
+    for (int file = 0; file < KEPT_FILE_COUNT; file++)
+        t->fds[file] = -1;
+    VEC_PUSH(ps->all, t);
+    map_put(&ps->by_pid, (uint64_t)pid, t);
+    return t;
+}
+
+static bool is_tracked(const struct processes *ps, int64_t pid)
+{
+    const struct tracked *t = map_get(&ps->by_pid, (uint64_t)pid);
+
+    return t && !t->gone_us;
+}
+
+static void list_all(struct processes *ps)
+{
+    int fd = openat(ps->proc_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+
+    if (!dir) {
+        if (fd >= 0)
+            close(fd);
+        return;
+    }
+    for (const struct dirent *entry; (entry = readdir(dir));) {
+        long pid = strtol(entry->d_name, NULL, 10);
+
+        if (pid > 0 && pid <= INT32_MAX && !is_tracked(ps, pid))
+            processes_track(ps, (int32_t)pid);
+    }
+    closedir(dir);
+}
+
+void processes_discover(struct processes *ps, int64_t now_us)
+{
+    int64_t running, last_pid = 0, ns;
+    /* A pid is handed out a moment before its process shows, so each is tried twice. */
+    int64_t from = ps->pid_before_last + 1;
+
+    parse_loadavg_tasks(files_get(&ps->files, "/proc/loadavg"), &running, &last_pid);
+    int64_t most = FEWEST_PIDS_WORTH_A_LISTING + 4 * (int64_t)ps->all.count;
+
+    if (ps->samples == 0 || !ps->has_clocks || last_pid <= 0 || last_pid < from - 1 ||
+        last_pid - from > most || ps->hides_last_pid || now_us - ps->listed_us > RELIST_AFTER_US) {
+        list_all(ps);
+        ps->listed_us = now_us;
+    } else {
+        for (int64_t pid = from; pid <= last_pid; pid++)
+            if (!is_tracked(ps, pid) && process_clock_ns((int32_t)pid, &ns))
+                processes_track(ps, (int32_t)pid);
+    }
+    ps->pid_before_last = ps->samples == 0 ? last_pid : MIN(ps->last_pid, last_pid);
+    ps->last_pid = last_pid;
+}

@@ -1,0 +1,164 @@
+/* Brings one process up to date from its files. */
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "collect/tracked.h"
+
+/* A young process is often about to exec, to set its title or to be moved to its cgroup. */
+#define YOUNG_US (2 * SECOND)
+
+enum { MOST_CPUS = 8192, READS_BETWEEN_CGROUPS = 16 };
+
+static struct span allowed_cpus(int32_t pid, char *text, size_t size)
+{
+    cpu_set_t sets[MOST_CPUS / CPU_SETSIZE];
+    size_t len = 0;
+
+    if (sched_getaffinity(pid, sizeof(sets), sets) != 0)
+        return NO_SPAN;
+    for (int cpu = 0, left = CPU_COUNT_S(sizeof(sets), sets); left > 0 && len + 16 < size; cpu++) {
+        int first = cpu;
+
+        if (!CPU_ISSET_S(cpu, sizeof(sets), sets))
+            continue;
+        while (CPU_ISSET_S(cpu + 1, sizeof(sets), sets))
+            cpu++;
+        left -= cpu - first + 1;
+        len += (size_t)snprintf(text + len, size - len, "%s%d", len ? "," : "", first);
+        if (cpu > first)
+            len += (size_t)snprintf(text + len, size - len, "-%d", cpu);
+    }
+    return (struct span){text, len};
+}
+
+/* The folder's owner is the effective user, even where the files in it belong to root. */
+static bool read_uid(const struct processes *ps, int32_t pid, int64_t *uid)
+{
+    char name[16];
+    struct stat folder;
+
+    snprintf(name, sizeof(name), "%d", pid);
+    if (fstatat(ps->proc_fd, name, &folder, 0) != 0)
+        return false;
+    *uid = folder.st_uid;
+    return true;
+}
+
+static void read_cmdline(struct processes *ps, struct tracked *t)
+{
+    struct cmdline_request request = {.pid = t->pid};
+
+    cmdlines_read(&ps->cmdlines, ps->proc_fd, &request, 1);
+    t->cmdline = request.text;
+}
+
+static void update_identity(struct processes *ps, struct tracked *t,
+                            const struct process_stat *stat, struct editor *ed)
+{
+    struct identity who = t->process ? version_identity(t->process->version)
+                                     : (struct identity){.pid = t->pid, .uid = -1};
+    bool renamed = !span_is(who.texts[PT_COMMAND], stat->command);
+    /* A process that is exiting has let go of its memory, and with it of its command line. */
+    bool has_cmdline = !stat->is_kernel_thread && stat->virtual_bytes > 0;
+    bool execed = t->process && stat->image != t->image;
+    int64_t old_uid = who.uid;
+    char cpus[1024];
+
+    if (execed && has_cmdline && !t->cmdline)
+        read_cmdline(ps, t);
+    if (t->cmdline && *t->cmdline)
+        who.texts[PT_CMDLINE] = span_of(t->cmdline);
+    else if (renamed)
+        who.texts[PT_CMDLINE] = NO_SPAN;
+    who.ppid = stat->ppid;
+    who.start_us = stat->start_us;
+    who.texts[PT_COMMAND] = span_of(stat->command);
+    if (has_cmdline || !t->process)
+        read_uid(ps, t->pid, &who.uid);
+    struct span allowed = ps->has_clocks ? allowed_cpus(t->pid, cpus, sizeof(cpus)) : NO_SPAN;
+    bool wants_cgroup = t->needs_identity || execed || t->reads % READS_BETWEEN_CGROUPS == 0;
+    struct span cgroups = wants_cgroup && (stat->state != 'Z' || !t->process)
+                              ? tracked_read(ps, t->pid, "cgroup")
+                              : NO_SPAN;
+
+    if (allowed.at)
+        who.texts[PT_ALLOWED_CPUS] = allowed;
+    if (cgroups.at)
+        who.texts[PT_CGROUP] = parse_cgroup(cgroups);
+    if (who.uid != old_uid)
+        users_note(&ps->users, who.uid);
+    t->io_denied &= who.uid == old_uid && !execed;
+    t->process = edit_identity(ed, t->process, &who);
+    t->image = stat->image;
+    t->needs_identity = has_cmdline && (ed->batch.time_us - stat->start_us < YOUNG_US ||
+                                        ((t->needs_identity || execed) && !t->cmdline));
+    t->due = t->needs_identity;
+    mem_replace_text(&t->cmdline, NULL);
+}
+
+/* stat has the resident size too, but only as an estimate that can be off by megabytes. */
+static void update_sizes(struct processes *ps, struct tracked *t, const struct process_stat *stat,
+                         struct editor *ed, bool anyway)
+{
+    const int64_t signs[] = {stat->rss_pages, stat->virtual_bytes, stat->minor_faults,
+                             stat->major_faults};
+    uint32_t sign = (uint32_t)hash_span((struct span){(const char *)signs, sizeof(signs)}, 0);
+    struct process_sizes sizes = {0};
+
+    if (sign == t->size_sign && !anyway)
+        return;
+    if (stat->virtual_bytes == 0 || parse_statm(tracked_read(ps, t->pid, "statm"), &sizes))
+        edit_process_sizes(ed, t->process, &sizes, ps->page_bytes);
+    t->size_sign = sign;
+}
+
+static void update_io(struct processes *ps, struct tracked *t, struct editor *ed)
+{
+    static const enum process_field fields[] = {PF_READ_BYTES, PF_WRITE_BYTES};
+    struct span text = t->io_denied ? NO_SPAN : tracked_read_kept(ps, t, FILE_IO);
+    int64_t bytes[2];
+
+    if (!parse_process_io(text, &bytes[0], &bytes[1])) {
+        t->io_denied |= !text.at && (errno == EACCES || errno == EPERM);
+        return;
+    }
+    for (int i = 0; i < 2; i++) {
+        /* Waiting for a child adds its whole I/O, which was already booked to the child. */
+        int64_t own = process_knows(t->process, fields[i]) ? t->process->values[fields[i]] : 0;
+
+        t->children_io_bytes[i] = CLAMP(t->children_io_bytes[i], 0, MAX(bytes[i] - own, 0));
+        t->io_bytes[i] = bytes[i];
+        edit_field(ed, t->process, fields[i], bytes[i] - t->children_io_bytes[i], t->born_in_view);
+    }
+}
+
+bool tracked_update(struct processes *ps, struct tracked *t, struct editor *ed)
+{
+    struct process_stat stat;
+    bool first = !t->process, unprompted = t->clock_ns == t->read_clock_ns;
+
+    if (!parse_process_stat(tracked_read_kept(ps, t, FILE_STAT), &stat) || stat.state == 'X' ||
+        (!first && stat.start_us != t->process->version->start_us))
+        return false;
+    if (!ps->has_clocks)
+        t->clock_ns = (stat.user_us + stat.system_us) * 1000;
+    if (first)
+        t->children_us = t->born_in_view ? 0 : stat.children_us;
+    update_identity(ps, t, &stat, ed);
+    edit_field(ed, t->process, PF_CPU_US, t->clock_ns / 1000, t->born_in_view);
+    tracked_update_wait(ps, t, stat.threads, ed);
+    edit_process_stat(ed, t->process, &stat, t->born_in_view);
+    update_sizes(ps, t, &stat, ed, first || unprompted || t->reads % READS_BETWEEN_CGROUPS == 0);
+    if (stat.state != 'Z' || process_knows(t->process, PF_READ_BYTES) || first)
+        update_io(ps, t, ed);
+    t->unexplained_us += stat.children_us - t->children_us;
+    t->children_us = stat.children_us;
+    t->read_clock_ns = t->clock_ns;
+    t->reads = t->reads == UINT8_MAX ? READS_BETWEEN_CGROUPS : t->reads + 1;
+    /* One that is woken, or continued, changes its state before it gets to run. */
+    t->due |= stat.state == 'R' || stat.state == 'D';
+    return true;
+}

@@ -1,0 +1,22 @@
+/* Names for uids. A static program cannot load the site's LDAP module, so whoever /etc/passwd
+ * lacks is left to getent, whose answer is picked up at a later sample. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buf.h"
+#include "model/facts.h"
+
+/* A zeroed one is ready. */
+struct users {
+    VEC(int64_t) seen;
+    size_t in_file_until, asked_from, asked_until; /* how far into `seen` each step has come */
+    pid_t getent;
+    int answer_fd;
+    struct buf answer;
+};
+
+void users_note(struct users *users, int64_t uid);
+/* States the names that have become known. Never waits. */
+void users_resolve(struct users *users, fact_list *facts);
+void users_close(struct users *users);

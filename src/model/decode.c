@@ -1,0 +1,213 @@
+#include "base/clock.h"
+#include "model/codec.h"
+
+enum { OP_MASK = (1 << CHANGE_OP_BITS) - 1, MOST_TEXTS = 8, SPEC_TEXT_LIMIT = 32768 };
+
+static struct cursor *column(struct decoder *dec, size_t index)
+{
+    /* By column, `stream` is empty, so reading a column that is not there fails. */
+    return dec->by_column && index < dec->column_count ? &dec->columns[index] : &dec->stream;
+}
+
+static uint64_t get_bounded(struct decoder *dec, size_t index, uint64_t most)
+{
+    struct cursor *in = column(dec, index);
+    uint64_t value = cursor_bounded(in, most);
+
+    dec->bad |= in->bad;
+    return value;
+}
+
+static int64_t get_signed(struct decoder *dec, size_t index)
+{
+    struct cursor *in = column(dec, index);
+    int64_t value = cursor_signed(in);
+
+    dec->bad |= in->bad;
+    return value;
+}
+
+static struct span get_text(struct decoder *dec, size_t index, size_t most)
+{
+    struct cursor *in = column(dec, index);
+    struct span text = cursor_bytes(in, cursor_bounded(in, most));
+
+    dec->bad |= in->bad;
+    return text;
+}
+
+/* Moves *value by `step`; it must stay within 0 to `most`. */
+static int64_t advance(struct decoder *dec, int64_t *value, int64_t step, int64_t most)
+{
+    *value = wrapping_add(*value, step);
+    if (*value < 0 || *value > most) {
+        dec->bad = true;
+        *value = 0;
+    }
+    return *value;
+}
+
+static uint32_t get_id(struct decoder *dec, size_t index, int64_t *last_id)
+{
+    return (uint32_t)advance(dec, last_id, get_signed(dec, index), UINT32_MAX);
+}
+
+/* A skipped column is told from an empty one by having no address. */
+void decoder_skip_series(struct decoder *dec, uint32_t id)
+{
+    if (dec->by_column && COLUMN_SERIES + (size_t)id < dec->column_count)
+        dec->columns[COLUMN_SERIES + id] = (struct cursor){0};
+}
+
+static char *get_spec_text(struct decoder *dec)
+{
+    struct span text = get_text(dec, COLUMN_SPECS, SPEC_TEXT_LIMIT);
+
+    return mem_text_n(text.at, text.len);
+}
+
+static void get_specs(struct decoder *dec, struct batch *b, size_t count)
+{
+    for (int64_t last_id = 0; count > 0 && !dec->bad; count--) {
+        struct series_spec spec = {.id = get_id(dec, COLUMN_SPECS, &last_id)};
+
+        spec.kind = (enum series_kind)get_bounded(dec, COLUMN_SPECS, SERIES_COUNTER);
+        spec.lane = (enum lane)get_bounded(dec, COLUMN_SPECS, LANE_FAST);
+        spec.multiplier = (uint32_t)get_bounded(dec, COLUMN_SPECS, UINT32_MAX);
+        spec.divisor = (uint32_t)get_bounded(dec, COLUMN_SPECS, UINT32_MAX);
+        spec.name = get_spec_text(dec);
+        spec.labels = get_spec_text(dec);
+        spec.unit = get_spec_text(dec);
+        dec->bad |= spec.multiplier == 0 || spec.divisor == 0;
+        VEC_PUSH(b->specs, spec);
+        if (dec->wants_series && !dec->wants_series(dec->context, &spec))
+            decoder_skip_series(dec, spec.id);
+    }
+}
+
+static void get_series_changes(struct decoder *dec, struct batch *b, size_t count)
+{
+    for (int64_t last_id = 0; count > 0 && !dec->bad; count--) {
+        int64_t packed = get_signed(dec, COLUMN_SERIES_IDS), op = packed & OP_MASK;
+        int64_t id = advance(dec, &last_id, (packed - op) / (OP_MASK + 1), SERIES_LIMIT - 1);
+        struct change change = {.id = (uint32_t)id, .op = (uint8_t)op};
+        size_t index = COLUMN_SERIES + (size_t)id;
+
+        dec->bad |= op > CHANGE_UNKNOWN;
+        if (dec->by_column && index < dec->column_count && !dec->columns[index].at)
+            continue;
+        if (op != CHANGE_UNKNOWN)
+            change.value = get_signed(dec, index);
+        VEC_PUSH(b->series_changes, change);
+    }
+}
+
+static void get_versions(struct decoder *dec, struct batch *b, size_t count)
+{
+    struct identity identity = {0};
+    int64_t last_id = 0, pid = 0, ppid = 0, start_us = 0;
+
+    for (; count > 0 && !dec->bad; count--) {
+        uint32_t id = get_id(dec, COLUMN_VERSIONS, &last_id);
+
+        identity.pid = (int32_t)advance(dec, &pid, get_signed(dec, COLUMN_VERSIONS), INT32_MAX);
+        identity.ppid = (int32_t)advance(dec, &ppid, get_signed(dec, COLUMN_VERSIONS), INT32_MAX);
+        identity.uid = wrapping_add(identity.uid, get_signed(dec, COLUMN_VERSIONS));
+        start_us = wrapping_add(start_us, get_signed(dec, COLUMN_VERSIONS));
+        /* Negative in a time namespace, for a process older than the namespace's boot. */
+        identity.start_us = CLAMP(start_us, -TIME_LIMIT_US, TIME_LIMIT_US);
+        uint64_t changed_texts = get_bounded(dec, COLUMN_VERSIONS, (1U << MOST_TEXTS) - 1);
+
+        for (size_t i = 0; i < MOST_TEXTS; i++) {
+            if (!(changed_texts & 1U << i))
+                continue;
+            struct span text = get_text(dec, COLUMN_TEXTS + i, PROCESS_TEXT_LIMIT);
+
+            if (i < PT_COUNT) /* the others come from a newer agent */
+                identity.texts[i] = text;
+        }
+        VEC_PUSH(b->versions, version_new(id, &identity));
+    }
+}
+
+static void get_process_changes(struct decoder *dec, struct batch *b, size_t rows)
+{
+    for (int64_t last_id = 0; rows > 0 && !dec->bad; rows--) {
+        uint32_t id = get_id(dec, COLUMN_PROCESS_IDS, &last_id);
+        uint64_t packed =
+            get_bounded(dec, COLUMN_FIELD_MASKS, (uint64_t)UINT32_MAX << CHANGE_OP_BITS | OP_MASK);
+        uint8_t op = packed & OP_MASK;
+
+        dec->bad |= op > CHANGE_UNKNOWN;
+        for (uint64_t mask = packed >> CHANGE_OP_BITS; mask; mask &= mask - 1) {
+            uint8_t field = (uint8_t)__builtin_ctzll(mask);
+            int64_t value = op == CHANGE_UNKNOWN ? 0 : get_signed(dec, COLUMN_FIELDS + field);
+
+            if (field < PF_COUNT) /* the others come from a newer agent */
+                VEC_PUSH(b->process_changes, (struct change){id, field, op, value});
+        }
+    }
+}
+
+static void get_endings(struct decoder *dec, struct batch *b, size_t count)
+{
+    for (int64_t last_id = 0; count > 0 && !dec->bad; count--) {
+        uint32_t id = get_id(dec, COLUMN_ENDINGS, &last_id);
+        uint64_t packed = get_bounded(dec, COLUMN_ENDINGS, TIME_LIMIT_US);
+
+        VEC_PUSH(b->endings, (struct ending){id, (packed & 1) != 0, (int64_t)(packed >> 1)});
+    }
+}
+
+static void get_extents(struct decoder *dec, struct batch *b, size_t count)
+{
+    for (int64_t last_id = 0; count > 0 && !dec->bad; count--) {
+        uint64_t kind = get_bounded(dec, COLUMN_EXTENTS, UINT8_MAX);
+        struct extent extent = {.id = get_id(dec, COLUMN_EXTENTS, &last_id)};
+
+        extent.count = (uint32_t)get_bounded(dec, COLUMN_EXTENTS, UINT32_MAX);
+        extent.min = get_signed(dec, COLUMN_EXTENTS);
+        extent.max = wrapping_add(extent.min, get_signed(dec, COLUMN_EXTENTS));
+        extent.mean = wrapping_add(extent.min, get_signed(dec, COLUMN_EXTENTS));
+        if (kind < EXTENT_KIND_COUNT) {
+            extent.kind = (enum extent_kind)kind;
+            VEC_PUSH(b->extents, extent);
+        }
+    }
+}
+
+bool decoder_next(struct decoder *dec, struct batch *b)
+{
+    static const size_t limits[PART_COUNT] = {
+        [PART_SERIES_CHANGES] = 3 * (size_t)SERIES_LIMIT,
+        [PART_PROCESS_CHANGES] = 4 * (size_t)PROCESS_LIMIT,
+        [PART_VERSIONS] = PROCESS_LIMIT,
+        [PART_ENDINGS] = PROCESS_LIMIT,
+        [PART_SPECS] = SERIES_LIMIT,
+        [PART_EXTENTS] = 4 * (size_t)PROCESS_LIMIT,
+    };
+    size_t counts[PART_COUNT] = {0};
+
+    if (dec->bad || column(dec, COLUMN_HEADS)->left == 0)
+        return false;
+    uint64_t head = get_bounded(dec, COLUMN_HEADS, (1U << (HEAD_KIND_BITS + PART_COUNT)) - 1);
+    uint64_t kind = head & ((1U << HEAD_KIND_BITS) - 1);
+
+    for (int part = 0; part < PART_COUNT; part++)
+        if (head >> (HEAD_KIND_BITS + part) & 1)
+            counts[part] = get_bounded(dec, COLUMN_HEADS, limits[part]);
+    advance(dec, &dec->last_time_us, get_signed(dec, COLUMN_TIMES), TIME_LIMIT_US);
+    dec->bad |= kind >= BATCH_KIND_COUNT;
+    if (dec->bad)
+        return false;
+    batch_reset(b, (enum batch_kind)kind, dec->last_time_us);
+    get_specs(dec, b, counts[PART_SPECS]);
+    get_series_changes(dec, b, counts[PART_SERIES_CHANGES]);
+    if (!dec->by_column || !dec->without_processes) {
+        get_versions(dec, b, counts[PART_VERSIONS]);
+        get_process_changes(dec, b, counts[PART_PROCESS_CHANGES]);
+        get_endings(dec, b, counts[PART_ENDINGS]);
+    }
+    get_extents(dec, b, counts[PART_EXTENTS]);
+    return !dec->bad;
+}

@@ -1,0 +1,191 @@
+#include "model/codec.h"
+
+static struct buf *column(struct encoder *enc, size_t index)
+{
+    if (!enc->by_column)
+        index = 0;
+    VEC_EXTEND(enc->columns, index + 1);
+    return &enc->columns.items[index];
+}
+
+static void put_specs(struct encoder *enc, const struct batch *b)
+{
+    struct buf *out = column(enc, COLUMN_SPECS);
+    int64_t last_id = 0;
+
+    VEC_EACH(spec, b->specs) {
+        buf_put_signed(out, spec->id - last_id);
+        buf_put_unsigned(out, spec->kind);
+        buf_put_unsigned(out, spec->lane);
+        buf_put_unsigned(out, spec->multiplier);
+        buf_put_unsigned(out, spec->divisor);
+        buf_put_span(out, span_of(spec->name));
+        buf_put_span(out, span_of(spec->labels));
+        buf_put_span(out, span_of(spec->unit));
+        last_id = spec->id;
+    }
+}
+
+static void put_series_changes(struct encoder *enc, const struct batch *b)
+{
+    int64_t last_id = 0;
+
+    VEC_EACH(change, b->series_changes) {
+        buf_put_signed(column(enc, COLUMN_SERIES_IDS),
+                       (change->id - last_id) * (1 << CHANGE_OP_BITS) + change->op);
+        if (change->op != CHANGE_UNKNOWN)
+            buf_put_signed(column(enc, COLUMN_SERIES + (size_t)change->id), change->value);
+        last_id = change->id;
+    }
+}
+
+static void put_versions(struct encoder *enc, const struct batch *b)
+{
+    static const struct version none;
+    const struct version *last = &none;
+
+    VEC_EACH(each, b->versions) {
+        const struct version *v = *each;
+        struct buf *out = column(enc, COLUMN_VERSIONS);
+        unsigned changed_texts = 0;
+
+        buf_put_signed(out, (int64_t)v->id - last->id);
+        buf_put_signed(out, (int64_t)v->pid - last->pid);
+        buf_put_signed(out, (int64_t)v->ppid - last->ppid);
+        buf_put_signed(out, wrapping_sub(v->uid, last->uid));
+        buf_put_signed(out, wrapping_sub(v->start_us, last->start_us));
+        for (int i = 0; i < PT_COUNT; i++)
+            if (strcmp(version_text(v, i), last == &none ? "" : version_text(last, i)) != 0)
+                changed_texts |= 1U << i;
+        buf_put_unsigned(out, changed_texts);
+        for (int i = 0; i < PT_COUNT; i++)
+            if (changed_texts & 1U << i)
+                buf_put_span(column(enc, COLUMN_TEXTS + (size_t)i), span_of(version_text(v, i)));
+        last = v;
+    }
+}
+
+/* A row is a run of changes to one process, with one operation, in rising order of field. */
+static size_t row_length(const change_list *changes, size_t first)
+{
+    const struct change *row = &changes->items[first];
+    size_t len = 1;
+
+    while (first + len < changes->count && row[len].id == row->id && row[len].op == row->op &&
+           row[len].field > row[len - 1].field)
+        len++;
+    return len;
+}
+
+static size_t row_count(const change_list *changes)
+{
+    size_t rows = 0;
+
+    for (size_t at = 0; at < changes->count; at += row_length(changes, at))
+        rows++;
+    return rows;
+}
+
+static void put_process_changes(struct encoder *enc, const change_list *changes)
+{
+    int64_t last_id = 0;
+
+    for (size_t at = 0, len; at < changes->count; at += len) {
+        const struct change *row = &changes->items[at];
+        uint64_t mask = 0;
+
+        len = row_length(changes, at);
+        for (size_t i = 0; i < len; i++)
+            mask |= FIELD_BIT(row[i].field);
+        buf_put_signed(column(enc, COLUMN_PROCESS_IDS), row->id - last_id);
+        buf_put_unsigned(column(enc, COLUMN_FIELD_MASKS), mask << CHANGE_OP_BITS | row->op);
+        for (size_t i = 0; row->op != CHANGE_UNKNOWN && i < len; i++)
+            buf_put_signed(column(enc, COLUMN_FIELDS + (size_t)row[i].field), row[i].value);
+        last_id = row->id;
+    }
+}
+
+static void put_endings(struct encoder *enc, const struct batch *b)
+{
+    struct buf *out = column(enc, COLUMN_ENDINGS);
+    int64_t last_id = 0;
+
+    VEC_EACH(ending, b->endings) {
+        buf_put_signed(out, ending->id - last_id);
+        buf_put_unsigned(out, (uint64_t)ending->ago_us << 1 | ending->superseded);
+        last_id = ending->id;
+    }
+}
+
+static void put_extents(struct encoder *enc, const struct batch *b)
+{
+    struct buf *out = column(enc, COLUMN_EXTENTS);
+    int64_t last_id = 0;
+
+    VEC_EACH(extent, b->extents) {
+        buf_put_unsigned(out, extent->kind);
+        buf_put_signed(out, extent->id - last_id);
+        buf_put_unsigned(out, extent->count);
+        buf_put_signed(out, extent->min);
+        buf_put_signed(out, wrapping_sub(extent->max, extent->min));
+        buf_put_signed(out, wrapping_sub(extent->mean, extent->min));
+        last_id = extent->id;
+    }
+}
+
+void encoder_add(struct encoder *enc, const struct batch *b)
+{
+    const size_t counts[PART_COUNT] = {
+        [PART_SERIES_CHANGES] = b->series_changes.count,
+        [PART_PROCESS_CHANGES] = row_count(&b->process_changes),
+        [PART_VERSIONS] = b->versions.count,
+        [PART_ENDINGS] = b->endings.count,
+        [PART_SPECS] = b->specs.count,
+        [PART_EXTENTS] = b->extents.count,
+    };
+    uint64_t head = b->kind;
+
+    for (int part = 0; part < PART_COUNT; part++)
+        head |= (uint64_t)(counts[part] > 0) << (HEAD_KIND_BITS + part);
+    buf_put_unsigned(column(enc, COLUMN_HEADS), head);
+    for (int part = 0; part < PART_COUNT; part++)
+        if (counts[part] > 0)
+            buf_put_unsigned(column(enc, COLUMN_HEADS), counts[part]);
+    buf_put_signed(column(enc, COLUMN_TIMES), b->time_us - enc->last_time_us);
+    enc->last_time_us = b->time_us;
+    put_specs(enc, b);
+    put_series_changes(enc, b);
+    put_versions(enc, b);
+    put_process_changes(enc, &b->process_changes);
+    put_endings(enc, b);
+    put_extents(enc, b);
+}
+
+struct span encoder_bytes(const struct encoder *enc)
+{
+    return enc->columns.count ? buf_span(&enc->columns.items[0]) : span_of("");
+}
+
+size_t encoder_size(const struct encoder *enc)
+{
+    size_t size = 0;
+
+    VEC_EACH(each, enc->columns)
+        size += each->len;
+    return size;
+}
+
+void encoder_reset(struct encoder *enc)
+{
+    VEC_EACH(each, enc->columns)
+        each->len = 0;
+    enc->last_time_us = 0;
+}
+
+void encoder_free(struct encoder *enc)
+{
+    VEC_EACH(each, enc->columns)
+        buf_free(each);
+    VEC_FREE(enc->columns);
+    enc->last_time_us = 0;
+}

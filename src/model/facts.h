@@ -1,0 +1,42 @@
+/* Facts: what is said about a node once per agent run, as names and texts. */
+#pragma once
+
+#include "base/span.h"
+
+#define FACT_BOOT_ID "boot_id"
+#define FACT_HOSTNAME "hostname"
+#define FACT_KERNEL "kernel"
+#define FACT_CPU_MODEL "cpu_model"
+#define FACT_GOVERNOR "governor"
+#define FACT_CPUS "cpus"           /* cores that the node may use; a fraction under a quota */
+#define FACT_CPU_QUOTA "cpu_quota" /* "yes" if a cgroup quota sets FACT_CPUS */
+#define FACT_MEMORY_BYTES "memory_bytes"
+#define FACT_SCOPE "scope" /* "host" or "container" */
+#define FACT_VIRT "virt"
+#define FACT_METHOD "method" /* "agent" or "agentless" */
+#define FACT_UID "uid"       /* whom the collector ran as */
+#define FACT_PRESSURE "pressure"
+#define FACT_USER_PREFIX "user."   /* + a uid: its name */
+#define FACT_BLIND_PREFIX "blind." /* + a topic: what cannot be seen, and how to see it */
+
+enum { FACT_LIMIT = 100000, FACT_TEXT_LIMIT = 4096 };
+
+struct fact {
+    char *name, *text;
+    bool sent;
+};
+
+/* A zeroed list is empty. */
+typedef VEC(struct fact) fact_list;
+
+/* Adds the fact, or replaces its text; a new text is not yet `sent`. */
+void facts_set(fact_list *facts, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);
+void facts_set_user(fact_list *facts, int64_t uid, struct span name);
+const char *facts_user(const fact_list *facts, int64_t uid); /* NULL if unknown */
+const char *facts_get(const fact_list *facts, const char *name); /* NULL if unknown */
+void facts_free(fact_list *facts);
+
+static inline bool fact_is_blind_spot(const struct fact *fact)
+{
+    return strncmp(fact->name, FACT_BLIND_PREFIX, strlen(FACT_BLIND_PREFIX)) == 0;
+}

@@ -1,0 +1,75 @@
+/* Processes. A process is (node, boot, pid, start time). Who it is can change, by exec, setuid or
+ * a move to another parent or cgroup, so each change starts a new version, and use is booked to
+ * the version in force. */
+#pragma once
+
+#include "base/span.h"
+
+enum {
+    PROCESS_LIMIT = 1000000, /* versions alive on one node */
+    PROCESS_TEXT_LIMIT = 4096,
+};
+
+/* These numbers, and those of process_text, are part of the formats: only append. */
+enum process_field {
+    PF_CPU_US,
+    PF_WAIT_US, /* on a run queue, over all threads */
+    PF_LAST_CPU,
+    PF_STATE, /* the kernel's letter */
+    PF_USER_MS,
+    PF_SYSTEM_MS,
+    PF_MINOR_FAULTS,
+    PF_RSS_KIB,
+    PF_READ_BYTES,
+    PF_WRITE_BYTES,
+    PF_MAJOR_FAULTS,
+    PF_SHARED_KIB,
+    PF_VIRTUAL_KIB,
+    PF_THREADS,
+    PF_PRIORITY,
+    PF_NICE,
+    PF_EXIT_CODE, /* 128 + the signal if it was killed */
+    PF_COUNT
+};
+
+#define FIELD_BIT(field) (UINT32_C(1) << (field))
+#define PROCESS_COUNTERS \
+    (FIELD_BIT(PF_CPU_US) | FIELD_BIT(PF_WAIT_US) | FIELD_BIT(PF_USER_MS) | \
+     FIELD_BIT(PF_SYSTEM_MS) | FIELD_BIT(PF_MINOR_FAULTS) | FIELD_BIT(PF_MAJOR_FAULTS) | \
+     FIELD_BIT(PF_READ_BYTES) | FIELD_BIT(PF_WRITE_BYTES))
+
+enum process_text { PT_COMMAND, PT_CMDLINE, PT_CGROUP, PT_ALLOWED_CPUS, PT_COUNT };
+
+/* Who a process is, as a collector found it. The texts are borrowed; empty means unknown. */
+struct identity {
+    int32_t pid, ppid;
+    int64_t uid;      /* effective; -1 if unknown */
+    int64_t start_us; /* on the node's boot clock */
+    struct span texts[PT_COUNT];
+};
+
+/* An identity that has a number and is shared by reference. It never changes. */
+struct version {
+    uint32_t id; /* within one agent run, never reused */
+    uint32_t references;
+    int32_t pid, ppid;
+    int64_t uid, start_us;
+    uint64_t command_hash;
+    uint16_t text_at[PT_COUNT];
+    char text_bytes[];
+};
+
+NEVER_NULL struct version *version_new(uint32_t id, const struct identity *identity);
+NEVER_NULL struct version *version_hold(struct version *v);
+void version_release(struct version *v); /* accepts NULL */
+struct identity version_identity(const struct version *v);
+bool version_matches(const struct version *v, const struct identity *identity);
+/* Equal for all versions of one process within a boot. */
+uint64_t version_process_key(const struct version *v);
+/* Equal for the processes that one user runs under one name, such as the ranks of a job. */
+uint64_t version_program_key(const struct version *v);
+
+static inline const char *version_text(const struct version *v, enum process_text which)
+{
+    return v->text_bytes + v->text_at[which];
+}

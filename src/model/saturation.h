@@ -1,0 +1,49 @@
+/* Finds CPU bursts in the fast lane. The agent runs this to know when to read the processes, and
+ * the detector runs it again over the recording, so both see the same edges.
+ *
+ * A tick is saturated if the CPUs are full where they usually are not, or if tasks queue much more
+ * than they usually do. Judging against the usual finds a burst on a node that is always busy. */
+#pragma once
+
+#include "model/state.h"
+
+enum saturation_event {
+    SATURATION_NONE,
+    SATURATION_BEGAN,
+    SATURATION_ENDED,   /* `burst` describes it */
+    SATURATION_SETTLED, /* it was no burst: too slight, or so long that it is the new usual */
+};
+
+struct burst {
+    int64_t start_us, end_us;
+    int64_t cpu_us;     /* used by the node in that time */
+    double peak_use;    /* of the capacity, 1 when full */
+    double peak_queued; /* the share of a tick in which some task waited; -1 if unknown */
+};
+
+struct load {
+    int64_t start_us, end_us;
+    double use, queued;
+};
+
+struct usual_load {
+    double use, queued, queued_spread;
+};
+
+/* A zeroed one is ready. */
+struct saturation {
+    bool under_quota; /* set by the caller: a quota bounds use per period, not per tick */
+    bool active;      /* a burst has begun and not ended */
+    struct burst burst;
+
+    int64_t last_tick_us;
+    unsigned ticks;
+    struct usual_load usual, recent;
+    struct load previous, before, first, last, after;
+    unsigned hot_ticks, calm_ticks;
+    bool queued_in_burst;
+    double used_cores_us;
+};
+
+/* Call after each BATCH_FAST was applied to `s`. */
+enum saturation_event saturation_feed(struct saturation *sat, const struct state *s);

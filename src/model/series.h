@@ -1,0 +1,27 @@
+/* A series: one number of a node over time. Series exist at run time and describe themselves. */
+#pragma once
+
+#include "base/memory.h"
+
+enum { SERIES_LIMIT = 100000 }; /* per node */
+
+enum series_kind { SERIES_GAUGE, SERIES_COUNTER };
+enum lane { LANE_SLOW, LANE_FAST };
+
+struct series_spec {
+    uint32_t id; /* within one agent run */
+    enum series_kind kind;
+    enum lane lane;
+    uint32_t multiplier, divisor; /* from the stored integer to the unit; never 0 */
+    char *name;
+    char *labels; /* a JSON object */
+    char *unit;
+};
+
+struct series_spec series_spec_copy(const struct series_spec *spec);
+void series_spec_free(struct series_spec *spec);
+
+static inline double series_scaled(const struct series_spec *spec, int64_t stored)
+{
+    return (double)stored * spec->multiplier / spec->divisor;
+}

@@ -1,0 +1,248 @@
+#include "model/state.h"
+
+const enum process_field use_fields[USE_COUNT] = {PF_CPU_US, PF_WAIT_US, PF_READ_BYTES,
+                                                  PF_WRITE_BYTES};
+
+static void process_free(struct process *p)
+{
+    version_release(p->version);
+    free(p);
+}
+
+void state_free(struct state *s)
+{
+    VEC_EACH(series, s->series)
+        series_spec_free(&series->spec);
+    VEC_EACH(p, s->processes)
+        process_free(*p);
+    VEC_FREE(s->series);
+    VEC_FREE(s->processes);
+    VEC_FREE(s->touched);
+    map_free(&s->by_id, NULL);
+    *s = (struct state){0};
+}
+
+static void remove_ended(struct state *s)
+{
+    size_t kept = 0;
+
+    VEC_EACH(p, s->processes) {
+        if ((*p)->ended) {
+            map_remove(&s->by_id, (*p)->version->id);
+            process_free(*p);
+        } else {
+            s->processes.items[kept++] = *p;
+        }
+    }
+    s->processes.count = kept;
+}
+
+static void start_interval(struct state *s)
+{
+    bool any_ended = false;
+
+    VEC_EACH(p, s->touched) {
+        memset((*p)->used, 0, sizeof((*p)->used));
+        (*p)->touched = false;
+        any_ended |= (*p)->ended;
+    }
+    s->touched.count = 0;
+    if (any_ended)
+        remove_ended(s);
+    s->interval_start_us = s->time_us;
+}
+
+void state_begin(struct state *s, enum batch_kind kind, int64_t time_us)
+{
+    if (kind == BATCH_BASE) {
+        state_free(s);
+        s->interval_start_us = time_us;
+    } else if (s->after_sample) {
+        start_interval(s);
+    }
+    s->after_sample = kind == BATCH_SAMPLE || kind == BATCH_SUMMARY;
+    s->time_us = time_us;
+    s->batches++;
+}
+
+void state_add_series(struct state *s, const struct series_spec *spec)
+{
+    const struct metric *row = metric_for_name(spec->name);
+
+    VEC_EXTEND(s->series, (size_t)spec->id + 1);
+    s->series.items[spec->id].spec = series_spec_copy(spec);
+    if (row)
+        s->id_of_metric[row - metrics] = spec->id + 1;
+    if (strcmp(spec->name, "node_memory_MemTotal_bytes") == 0)
+        s->id_of_memory_total = spec->id + 1;
+    if (strcmp(spec->name, "node_pressure_cpu_waiting_seconds_total") == 0)
+        s->id_of_cpu_pressure = spec->id + 1;
+}
+
+static int64_t changed_value(int64_t old, const struct change *change)
+{
+    if (change->op == CHANGE_ADD)
+        return wrapping_add(old, change->value);
+    return change->op == CHANGE_SET ? change->value : 0;
+}
+
+void state_change_series(struct state *s, const struct change *change)
+{
+    struct series *series = &s->series.items[change->id];
+
+    series->value = changed_value(series->value, change);
+    series->known = change->op != CHANGE_UNKNOWN;
+    if (change->op == CHANGE_ADD) {
+        series->added = wrapping_add(series_added(s, series), change->value);
+        series->added_at = s->batches;
+    }
+}
+
+static void touch(struct state *s, struct process *p)
+{
+    if (!p->touched)
+        VEC_PUSH(s->touched, p);
+    p->touched = true;
+}
+
+struct process *state_add_process(struct state *s, struct version *version)
+{
+    struct process *p = NEW(struct process);
+
+    p->version = version_hold(version);
+    VEC_PUSH(s->processes, p);
+    map_put(&s->by_id, version->id, p);
+    touch(s, p);
+    return p;
+}
+
+void state_change_process(struct state *s, struct process *p, const struct change *change)
+{
+    p->values[change->field] = changed_value(p->values[change->field], change);
+    if (change->op == CHANGE_UNKNOWN)
+        p->known &= ~FIELD_BIT(change->field);
+    else
+        p->known |= FIELD_BIT(change->field);
+    for (int use = 0; change->op == CHANGE_ADD && use < USE_COUNT; use++)
+        if (use_fields[use] == change->field)
+            p->used[use] = wrapping_add(p->used[use], change->value);
+    touch(s, p);
+}
+
+void state_end_process(struct state *s, struct process *p, const struct ending *ending)
+{
+    p->ended = true;
+    p->superseded = ending->superseded;
+    p->ended_us = s->time_us - ending->ago_us;
+    touch(s, p);
+}
+
+static bool has_series(const struct state *s, uint32_t id)
+{
+    return id < s->series.count && s->series.items[id].spec.name;
+}
+
+static bool apply_series(struct state *s, const struct batch *b, struct err *e)
+{
+    VEC_EACH(spec, b->specs) {
+        if (spec->id >= SERIES_LIMIT || has_series(s, spec->id))
+            return err_set(e, "series %u is declared twice, or past the limit", spec->id);
+        state_add_series(s, spec);
+    }
+    VEC_EACH(change, b->series_changes) {
+        if (!has_series(s, change->id))
+            return err_set(e, "series %u was never declared", change->id);
+        state_change_series(s, change);
+    }
+    return true;
+}
+
+static bool apply_processes(struct state *s, const struct batch *b, struct err *e)
+{
+    struct process *p = NULL;
+
+    VEC_EACH(version, b->versions) {
+        if (s->processes.count >= PROCESS_LIMIT || state_process(s, (*version)->id))
+            return err_set(e, "process %u is declared twice, or past the limit", (*version)->id);
+        state_add_process(s, *version);
+    }
+    VEC_EACH(change, b->process_changes) {
+        if (!p || p->version->id != change->id)
+            p = state_process(s, change->id);
+        if (!p)
+            return err_set(e, "process %u was never declared", change->id);
+        state_change_process(s, p, change);
+    }
+    VEC_EACH(ending, b->endings) {
+        p = state_process(s, ending->id);
+        if (!p)
+            return err_set(e, "process %u was never declared", ending->id);
+        state_end_process(s, p, ending);
+    }
+    return true;
+}
+
+bool state_apply(struct state *s, const struct batch *b, struct err *e)
+{
+    if (b->kind != BATCH_BASE && s->batches == 0)
+        return err_set(e, "changes came before the state that they change");
+    if (b->kind != BATCH_BASE && b->time_us < s->time_us)
+        return err_set(e, "the node's boot clock ran backwards");
+    state_begin(s, b->kind, b->time_us);
+    return apply_series(s, b, e) && apply_processes(s, b, e);
+}
+
+void state_to_base(const struct state *s, struct batch *base)
+{
+    batch_reset(base, BATCH_BASE, s->time_us);
+    VEC_EACH(series, s->series) {
+        if (series->spec.name)
+            VEC_PUSH(base->specs, series_spec_copy(&series->spec));
+        if (series->known)
+            VEC_PUSH(base->series_changes,
+                     (struct change){series->spec.id, 0, CHANGE_SET, series->value});
+    }
+    VEC_EACH(each, s->processes) {
+        const struct process *p = *each;
+
+        if (p->ended)
+            continue;
+        VEC_PUSH(base->versions, version_hold(p->version));
+        for (int field = 0; field < PF_COUNT; field++)
+            if (process_knows(p, field))
+                VEC_PUSH(base->process_changes, (struct change){p->version->id, (uint8_t)field,
+                                                                CHANGE_SET, p->values[field]});
+    }
+}
+
+static const struct series *known_series(const struct state *s, uint32_t id_plus_one)
+{
+    const struct series *series = id_plus_one ? &s->series.items[id_plus_one - 1] : NULL;
+
+    return series && series->known ? series : NULL;
+}
+
+static double scaled_or_zero(const struct series *series)
+{
+    return series ? series_scaled(&series->spec, series->value) : 0;
+}
+
+const struct series *state_metric(const struct state *s, enum metric_id unlabelled)
+{
+    return known_series(s, s->id_of_metric[unlabelled]);
+}
+
+const struct series *state_cpu_pressure(const struct state *s)
+{
+    return known_series(s, s->id_of_cpu_pressure);
+}
+
+double state_cpu_capacity(const struct state *s)
+{
+    return scaled_or_zero(state_metric(s, M_CPU_CAPACITY));
+}
+
+double state_memory_total_bytes(const struct state *s)
+{
+    return scaled_or_zero(known_series(s, s->id_of_memory_total));
+}

@@ -1,0 +1,146 @@
+#include "parse/devices.h"
+
+#include <ctype.h>
+
+enum {
+    DISK_FIELDS = M_DISK_FLUSH_TIME - M_DISK_READS + 1,
+    OLDEST_DISK_FIELDS = M_DISK_QUEUE_TIME - M_DISK_READS + 1,
+    WITH_DISCARD_FIELDS = M_DISK_DISCARD_TIME - M_DISK_READS + 1,
+    NET_FIELDS = M_NET_TX_COMPRESSED - M_NET_RX_BYTES + 1,
+};
+
+/* sda1 follows sda, and nvme0n1p1 follows nvme0n1; but dm-10 is no part of dm-1. */
+static bool is_partition_of(struct span name, struct span disk)
+{
+    if (disk.len == 0 || name.len <= disk.len || !span_equal((struct span){name.at, disk.len}, disk))
+        return false;
+    struct span rest = span_skip(name, disk.len);
+    int64_t number;
+
+    if (isdigit((unsigned char)disk.at[disk.len - 1])) {
+        if (!span_starts(rest, "p"))
+            return false;
+        rest = span_skip(rest, 1);
+    }
+    return span_integer(&rest, &number) && rest.len == 0;
+}
+
+/* Machines have dozens of these that were never used. */
+static bool is_on_demand(struct span name)
+{
+    return span_starts(name, "loop") || span_starts(name, "ram") || span_starts(name, "zram") ||
+           span_starts(name, "nbd") || span_starts(name, "fd");
+}
+
+void parse_diskstats(struct span diskstats, struct editor *ed)
+{
+    struct span line, name, disk = NO_SPAN;
+    int64_t numbers[2], values[DISK_FIELDS];
+
+    while (span_split(&diskstats, '\n', &line)) {
+        if (span_integers(&line, numbers, 2) != 2 || !span_word(&line, &name) ||
+            is_partition_of(name, disk))
+            continue;
+        size_t count = span_integers(&line, values, DISK_FIELDS);
+
+        disk = name;
+        if (count < OLDEST_DISK_FIELDS ||
+            (is_on_demand(name) && values[0] == 0 && values[M_DISK_WRITES - M_DISK_READS] == 0))
+            continue;
+        /* Fields came in groups. Part of a group is something else, such as a vendor's extra. */
+        if (count < DISK_FIELDS)
+            count = count < WITH_DISCARD_FIELDS ? OLDEST_DISK_FIELDS : WITH_DISCARD_FIELDS;
+        for (size_t i = 0; i < count; i++)
+            edit_metric_of(ed, (enum metric_id)(M_DISK_READS + i), name, values[i]);
+    }
+}
+
+void parse_net_dev(struct span net_dev, struct editor *ed)
+{
+    struct span line, name;
+    int64_t values[NET_FIELDS];
+
+    while (span_split(&net_dev, '\n', &line))
+        if (span_split(&line, ':', &name) && span_integers(&line, values, NET_FIELDS) == NET_FIELDS)
+            for (size_t i = 0; i < NET_FIELDS; i++)
+                edit_metric_of(ed, (enum metric_id)(M_NET_RX_BYTES + i), span_trim(name),
+                               values[i]);
+}
+
+#define UDP_COUNTERS " InDatagrams OutDatagrams NoPorts InErrors RcvbufErrors SndbufErrors "
+
+/* Of the kernel's several hundred counters, those that tell of load, loss or refusal. */
+static const struct protocol {
+    const char *name, *counters;
+} protocols[] = {
+    {"Ip", " InReceives InHdrErrors InAddrErrors ForwDatagrams InDiscards InDelivers OutRequests "
+           "OutDiscards OutNoRoutes ReasmFails FragFails "},
+    {"IpExt", " InOctets OutOctets "},
+    {"Ip6", " InReceives InDiscards OutRequests OutDiscards InOctets OutOctets "},
+    {"Icmp", " InMsgs OutMsgs InErrors "},
+    {"Icmp6", " InMsgs OutMsgs InErrors "},
+    {"Tcp", " ActiveOpens PassiveOpens AttemptFails EstabResets CurrEstab InSegs OutSegs "
+            "RetransSegs InErrs OutRsts "},
+    {"TcpExt", " ListenOverflows ListenDrops SyncookiesSent SyncookiesRecv SyncookiesFailed "
+               "TCPSynRetrans TCPTimeouts TCPBacklogDrop "},
+    {"Udp", UDP_COUNTERS},
+    {"Udp6", UDP_COUNTERS},
+};
+
+static const struct protocol *find_protocol(struct span name)
+{
+    for (size_t i = 0; i < COUNT_OF(protocols); i++)
+        if (span_is(name, protocols[i].name))
+            return &protocols[i];
+    return NULL;
+}
+
+static void edit_counter(const struct protocol *protocol, struct span counter, struct span text,
+                         struct editor *ed)
+{
+    char name[64];
+    size_t prefix = strlen(protocol->name);
+    int64_t value;
+
+    if (prefix + counter.len + 3 > sizeof(name))
+        return;
+    memcpy(name, protocol->name, prefix);
+    name[prefix] = ' ';
+    memcpy(name + prefix + 1, counter.at, counter.len);
+    memcpy(name + prefix + 1 + counter.len, " ", 2);
+    if (!strstr(protocol->counters, name + prefix) || !span_integer(&text, &value))
+        return;
+    if (span_is(counter, "CurrEstab"))
+        edit_metric(ed, M_TCP_ESTABLISHED, value);
+    else /* the space becomes an underscore in the series' name */
+        edit_metric_of(ed, M_NETSTAT, (struct span){name, prefix + 1 + counter.len}, value);
+}
+
+void parse_net_counters(struct span text, struct editor *ed)
+{
+    struct span names, values, label, name, value;
+
+    while (span_split(&text, '\n', &names) && span_split(&text, '\n', &values)) {
+        const struct protocol *protocol =
+            span_split(&names, ':', &label) ? find_protocol(label) : NULL;
+
+        if (!protocol || !span_split(&values, ':', &label) || !span_is(label, protocol->name))
+            continue;
+        while (span_word(&names, &name) && span_word(&values, &value))
+            edit_counter(protocol, name, value, ed);
+    }
+}
+
+void parse_net_snmp6(struct span snmp6, struct editor *ed)
+{
+    struct span line, name;
+
+    while (span_split(&snmp6, '\n', &line)) {
+        struct span counter = span_word(&line, &name) ? span_after(name, "6") : NO_SPAN;
+        const struct protocol *protocol =
+            counter.len ? find_protocol((struct span){name.at, name.len - counter.len}) : NULL;
+
+        if (protocol)
+            edit_counter(protocol, counter, line, ed);
+    }
+}

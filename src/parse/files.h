@@ -1,0 +1,19 @@
+/* Where kernel text comes from: the agent reads it, and agentless polling has it fetched. */
+#pragma once
+
+#include "base/span.h"
+
+struct files {
+    /* The contents of a path under /proc or /sys, valid until the next call, or NO_SPAN. */
+    struct span (*get)(void *context, const char *path);
+    void *context;
+};
+
+static inline struct span files_get(const struct files *files, const char *path)
+{
+    return files->get(files->context, path);
+}
+
+/* NO_SPAN if `dir` is NULL. */
+struct span files_get_in(const struct files *files, const char *dir, const char *name);
+bool files_integer_in(const struct files *files, const char *dir, const char *name, int64_t *value);

@@ -1,0 +1,180 @@
+#include "parse/node.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "parse/devices.h"
+#include "parse/machine.h"
+
+static const char *const resources[] = {"cpu", "io", "memory"};
+
+static void describe_scope(const struct container *c, fact_list *facts)
+{
+    bool contained = c->cpu_dir || c->memory_dir;
+
+    facts_set(facts, FACT_SCOPE, "%s", contained ? "container" : "host");
+    if (contained && (!c->cpu_dir || !c->memory_dir))
+        facts_set(facts, FACT_BLIND_PREFIX "scope",
+                  "%s figures are the host's, because the container has no cgroup of its own for it",
+                  c->cpu_dir ? "memory" : "CPU");
+}
+
+void node_open(struct node_reader *node, struct files files, struct editor *ed)
+{
+    *node = (struct node_reader){.files = files};
+    const struct container *c = &node->container;
+
+    container_find(&node->container, &files);
+    /* The host's pressure says nothing about who waits inside a container. */
+    for (size_t i = 0; i < COUNT_OF(resources); i++) {
+        if (c->pressure_dir)
+            node->pressure_paths[i] = mem_format("%s/%s.pressure", c->pressure_dir, resources[i]);
+        else if (!c->cpu_dir)
+            node->pressure_paths[i] = mem_format("/proc/pressure/%s", resources[i]);
+    }
+    bool pressure = node->pressure_paths[0] && files_get(&files, node->pressure_paths[0]).len > 0;
+
+    machine_describe(&files, &ed->facts);
+    describe_scope(c, &ed->facts);
+    facts_set(&ed->facts, FACT_PRESSURE, "%s", pressure ? "yes" : "no");
+    if (!pressure)
+        facts_set(&ed->facts, FACT_BLIND_PREFIX "pressure",
+                  "there are no pressure files, so waiting is judged from run queues; %s",
+                  c->cpu_dir ? "a container has them in a version 2 cgroup"
+                             : "Linux 4.20 and later have them, some only if booted with psi=1");
+}
+
+void node_close(struct node_reader *node)
+{
+    container_free(&node->container);
+    for (size_t i = 0; i < COUNT_OF(resources); i++)
+        mem_replace_text(&node->pressure_paths[i], NULL);
+}
+
+static struct span read_pressure(const struct node_reader *node, size_t resource)
+{
+    const char *path = node->pressure_paths[resource];
+
+    return path ? files_get(&node->files, path) : NO_SPAN;
+}
+
+static void sample_pressure(const struct node_reader *node, struct editor *ed)
+{
+    int64_t total_us;
+
+    for (size_t i = 0; i < COUNT_OF(resources); i++) {
+        struct span text = read_pressure(node, i);
+
+        if (parse_pressure_total(text, "some", &total_us))
+            edit_metric_of(ed, M_PRESSURE_SOME, span_of(resources[i]), total_us);
+        /* For a whole machine's CPU the kernel defines "full" as zero. */
+        if ((i > 0 || node->container.pressure_dir) && parse_pressure_total(text, "full", &total_us))
+            edit_metric_of(ed, M_PRESSURE_FULL, span_of(resources[i]), total_us);
+    }
+}
+
+static void edit_container_mode(struct editor *ed, const char *mode, int64_t us)
+{
+    const struct span labels[] = {span_of("all"), span_of(mode)};
+
+    edit_labelled(ed, M_CPU, labels, COUNT_OF(labels), us / (10 * MILLISECOND));
+}
+
+/* Returns the cores that the container may use. */
+static double sample_container_cpu(struct node_reader *node, struct editor *ed)
+{
+    const struct container *c = &node->container;
+    double cores = node->totals.cores, quota = container_read_quota(c, &node->files);
+    struct container_cpu cpu;
+    int64_t throttled_us;
+
+    if (c->allowed_cores > 0 && (cores == 0 || c->allowed_cores < cores))
+        cores = c->allowed_cores;
+    node->under_quota = quota > 0 && (cores == 0 || quota < cores);
+    cores = node->under_quota ? MIN(quota, UINT16_MAX) : cores;
+    if (quota > 0 && container_read_throttled(c, &node->files, &throttled_us))
+        edit_metric(ed, M_CPU_THROTTLED, throttled_us);
+    if (!container_read_cpu(c, &node->files, &cpu))
+        return cores;
+    if (node->container_read_us) {
+        double whole_us = cores * (double)MIN(ed->batch.time_us - node->container_read_us, HOUR);
+        double idle_us = whole_us - (double)wrapping_sub(cpu.used_us, node->container_used_us);
+
+        node->container_idle_us += (int64_t)CLAMP(idle_us, 0, whole_us);
+    }
+    node->container_read_us = ed->batch.time_us;
+    node->container_used_us = cpu.used_us;
+    edit_container_mode(ed, "user", cpu.user_us);
+    edit_container_mode(ed, "system", cpu.system_us);
+    edit_container_mode(ed, "idle", node->container_idle_us);
+    edit_metric(ed, M_CPU_USED, cpu.used_us / MILLISECOND);
+    return cores;
+}
+
+static void sample_cpu(struct node_reader *node, struct editor *ed)
+{
+    struct span stat = files_get(&node->files, "/proc/stat");
+    bool contained = node->container.cpu_dir != NULL;
+
+    parse_stat(stat, !contained, ed);
+    if (parse_cpu_totals(stat, true, &node->totals) && !contained)
+        edit_metric(ed, M_CPU_USED,
+                    cpu_meter_read(&node->slow_meter, &node->totals, ed->batch.time_us));
+    double cores = contained ? sample_container_cpu(node, ed) : node->totals.cores;
+
+    if (cores > 0)
+        edit_metric(ed, M_CPU_CAPACITY, llround(cores * 1000));
+}
+
+static void sample_memory(const struct node_reader *node, struct editor *ed)
+{
+    struct memory_share share;
+    bool contained = container_read_memory(&node->container, &node->files, &share);
+
+    parse_meminfo(files_get(&node->files, "/proc/meminfo"), contained ? &share : NULL, ed);
+    parse_vmstat(files_get(&node->files, "/proc/vmstat"), ed);
+}
+
+void node_sample(struct node_reader *node, struct editor *ed)
+{
+    const struct files *files = &node->files;
+    double cores = state_cpu_capacity(&ed->state), bytes = state_memory_total_bytes(&ed->state);
+
+    sample_cpu(node, ed);
+    parse_loadavg(files_get(files, "/proc/loadavg"), ed);
+    sample_memory(node, ed);
+    sample_pressure(node, ed);
+    parse_diskstats(files_get(files, "/proc/diskstats"), ed);
+    parse_net_dev(files_get(files, "/proc/net/dev"), ed);
+    parse_net_counters(files_get(files, "/proc/net/snmp"), ed);
+    parse_net_counters(files_get(files, "/proc/net/netstat"), ed);
+    parse_net_snmp6(files_get(files, "/proc/net/snmp6"), ed);
+    if (cores != state_cpu_capacity(&ed->state)) {
+        facts_set(&ed->facts, FACT_CPUS, "%g", state_cpu_capacity(&ed->state));
+        facts_set(&ed->facts, FACT_CPU_QUOTA, "%s", node->under_quota ? "yes" : "no");
+    }
+    if (bytes != state_memory_total_bytes(&ed->state))
+        facts_set(&ed->facts, FACT_MEMORY_BYTES, "%.0f", state_memory_total_bytes(&ed->state));
+}
+
+void node_tick(struct node_reader *node, struct editor *ed)
+{
+    static const enum metric_id waiting[] = {M_FAST_CPU_WAITING, M_FAST_IO_WAITING,
+                                             M_FAST_MEMORY_WAITING};
+    struct container_cpu cpu;
+    int64_t value, last_pid;
+
+    if (node->container.cpu_dir) {
+        if (container_read_cpu(&node->container, &node->files, &cpu))
+            edit_metric(ed, M_FAST_CPU_USED, cpu.used_us / MILLISECOND);
+    } else if (parse_cpu_totals(files_get(&node->files, "/proc/stat"), false, &node->totals)) {
+        edit_metric(ed, M_FAST_CPU_USED,
+                    cpu_meter_read(&node->fast_meter, &node->totals, ed->batch.time_us));
+    }
+    for (size_t i = 0; i < COUNT_OF(resources); i++)
+        if (parse_pressure_total(read_pressure(node, i), "some", &value))
+            edit_metric(ed, waiting[i], value);
+    if (!state_metric(&ed->state, M_FAST_CPU_WAITING) && !node->container.cpu_dir &&
+        parse_loadavg_tasks(files_get(&node->files, "/proc/loadavg"), &value, &last_pid))
+        edit_metric(ed, M_FAST_RUNNING, value);
+}
