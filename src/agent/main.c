@@ -2,11 +2,11 @@
  *
  *   lapwing-agent probe                      exits with 0, to show that it can run here
  *   lapwing-agent run INTERVAL_US FAST_US    speaks frames on stdin and stdout
- *   lapwing-agent visit INTERVAL_US FAST_US  the same, after removing its own file and folder */
-#include <libgen.h>
+ *   lapwing-agent visit INTERVAL_US FAST_US  the same, after removing its own file */
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "agent/sampler.h"
@@ -33,8 +33,9 @@ int main(int argc, char **argv)
         fputs("lapwing-agent is started by `lapwing record`, not by hand\n", stderr);
         return 2;
     }
-    if (strcmp(argv[1], "visit") == 0 && unlink(argv[0]) == 0)
-        rmdir(dirname(argv[0]));
+    if (strcmp(argv[1], "visit") == 0)
+        unlink(argv[0]);
+    prctl(PR_SET_NAME, "lapwing-agent");
     /* The folder that it was started in must stay free to be unmounted. */
     if (chdir("/") != 0)
         perror("lapwing-agent: cannot change to /");

@@ -117,8 +117,8 @@ static void record(struct sampler *s)
     loop(s);
     if (s->uplink.closed)
         return;
-    struct timespec rest = clock_timespec(CLAMP(
-        s->sampled_us + SHORTEST_INTERVAL_US - clock_boot_us(), 0, SHORTEST_INTERVAL_US));
+    struct timespec rest = clock_timespec(
+        CLAMP(s->sampled_us + SHORTEST_INTERVAL_US - clock_boot_us(), 0, SHORTEST_INTERVAL_US));
 
     nanosleep(&rest, NULL);
     take_sample(s, 0);

@@ -21,7 +21,8 @@ void uplink_open(struct uplink *up)
 
 static void send_some(struct uplink *up)
 {
-    ssize_t count = up->outgoing.len ? write(STDOUT_FILENO, up->outgoing.data, up->outgoing.len) : 0;
+    ssize_t count =
+        up->outgoing.len ? write(STDOUT_FILENO, up->outgoing.data, up->outgoing.len) : 0;
 
     up->closed |= count < 0 && errno != EAGAIN && errno != EINTR;
     buf_drop_front(&up->outgoing, (size_t)MAX(count, 0));

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static void *or_exit(void *block)
+void *mem_checked(void *block)
 {
     if (!block) {
         fputs("lapwing: out of memory\n", stderr);
@@ -15,12 +15,12 @@ static void *or_exit(void *block)
 
 void *mem_zeroed(size_t count, size_t size)
 {
-    return or_exit(calloc(MAX(count, 1), MAX(size, 1)));
+    return mem_checked(calloc(MAX(count, 1), MAX(size, 1)));
 }
 
 void *mem_resize(void *block, size_t count, size_t size)
 {
-    return or_exit(reallocarray(block, MAX(count, 1), MAX(size, 1)));
+    return mem_checked(reallocarray(block, MAX(count, 1), MAX(size, 1)));
 }
 
 char *mem_text(const char *text)
@@ -46,7 +46,7 @@ char *mem_format(const char *format, ...)
     if (vasprintf(&text, format, args) < 0)
         text = NULL;
     va_end(args);
-    return or_exit(text);
+    return mem_checked(text);
 }
 
 void mem_replace_text(char **slot, const char *text)

@@ -18,6 +18,8 @@
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define NEVER_NULL __attribute__((returns_nonnull))
 
+/* For what a library allocated. */
+NEVER_NULL void *mem_checked(void *block);
 NEVER_NULL void *mem_zeroed(size_t count, size_t size);
 NEVER_NULL void *mem_resize(void *block, size_t count, size_t size);
 NEVER_NULL char *mem_text(const char *text);
@@ -29,39 +31,38 @@ void mem_replace_text(char **slot, const char *text);
 #define NEW(type) ((type *)mem_zeroed(1, sizeof(type)))
 
 /* A zeroed VEC is empty. Growing one moves its items. */
-#define VEC(type) \
-    struct { \
+#define VEC(type)                \
+    struct {                     \
         __typeof__(type) *items; \
-        size_t count, capacity; \
+        size_t count, capacity;  \
     }
 
 NEVER_NULL void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
 
 #define VEC_ITEM_SIZE(vec) sizeof(__typeof__(*(vec).items))
-#define VEC_RESERVE(vec, wanted) \
-    ((vec).items = \
-         (vec).items && (wanted) <= (vec).capacity \
-             ? (vec).items \
-             : vec_grow((vec).items, &(vec).capacity, (wanted), VEC_ITEM_SIZE(vec)))
-#define VEC_PUSH(vec, ...) \
-    do { \
-        VEC_RESERVE(vec, (vec).count + 1); \
+#define VEC_RESERVE(vec, wanted)                             \
+    ((vec).items = (vec).items && (wanted) <= (vec).capacity \
+                       ? (vec).items                         \
+                       : vec_grow((vec).items, &(vec).capacity, (wanted), VEC_ITEM_SIZE(vec)))
+#define VEC_PUSH(vec, ...)                        \
+    do {                                          \
+        VEC_RESERVE(vec, (vec).count + 1);        \
         (vec).items[(vec).count] = (__VA_ARGS__); \
-        (vec).count++; \
+        (vec).count++;                            \
     } while (0)
 /* Extends the array to at least `wanted` items; the new ones are zeroed. */
-#define VEC_EXTEND(vec, wanted) \
-    do { \
-        size_t wanted_ = (wanted); \
-        if (wanted_ > (vec).count) { \
-            VEC_RESERVE(vec, wanted_); \
+#define VEC_EXTEND(vec, wanted)                                                                 \
+    do {                                                                                        \
+        size_t wanted_ = (wanted);                                                              \
+        if (wanted_ > (vec).count) {                                                            \
+            VEC_RESERVE(vec, wanted_);                                                          \
             memset((vec).items + (vec).count, 0, (wanted_ - (vec).count) * VEC_ITEM_SIZE(vec)); \
-            (vec).count = wanted_; \
-        } \
+            (vec).count = wanted_;                                                              \
+        }                                                                                       \
     } while (0)
 #define VEC_LAST(vec) ((vec).items[(vec).count - 1])
 /* `item` points at each element in turn. The body must not grow the array. */
-#define VEC_EACH(item, vec) \
+#define VEC_EACH(item, vec)                            \
     for (__typeof__(*(vec).items) *item = (vec).items; \
          (item) && (item) < (vec).items + (vec).count; (item)++)
 #define VEC_SORT(vec, compare) \

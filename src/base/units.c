@@ -22,8 +22,12 @@ static const struct suffix duration_suffixes[] = {
 };
 
 static const struct suffix size_suffixes[] = {
-    {"b", 1},           {"k kb kib", 0x1p10}, {"m mb mib", 0x1p20},
-    {"g gb gib", 0x1p30}, {"t tb tib", 0x1p40}, {NULL, 1},
+    {"b", 1},
+    {"k kb kib", 0x1p10},
+    {"m mb mib", 0x1p20},
+    {"g gb gib", 0x1p30},
+    {"t tb tib", 0x1p40},
+    {NULL, 1},
 };
 
 static bool has_name(const char *names, const char *name, size_t len)
@@ -89,6 +93,18 @@ struct short_text human_bytes(double bytes)
         bytes /= 1024;
     snprintf(out.text, sizeof(out.text), "%.*f %s", unit > 0 && fabs(bytes) < 99.95, bytes,
              units[unit]);
+    return out;
+}
+
+struct short_text compact_bytes(double bytes)
+{
+    struct short_text out;
+    size_t unit = 0;
+
+    for (; fabs(bytes) >= 999.5 && unit < 5; unit++)
+        bytes /= 1024;
+    snprintf(out.text, sizeof(out.text), "%.*f%.*s", unit > 0 && fabs(bytes) < 9.95, bytes,
+             unit > 0, &" KMGTP"[unit]);
     return out;
 }
 

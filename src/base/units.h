@@ -14,6 +14,7 @@ struct short_text {
 };
 
 struct short_text human_bytes(double bytes);
+struct short_text compact_bytes(double bytes); /* "1.5G" */
 struct short_text human_seconds(double seconds);
 /* Local time, as 03:12:45 or as 2026-12-25 03:12:45.250. */
 struct short_text human_clock(int64_t utc_us);

@@ -1,5 +1,6 @@
 /* Run-queue wait over all of a process's threads. The kernel keeps it per thread, so the threads
- * that ran last time are read first, and the rest only if the process's clock says that more ran. */
+ * that ran last time are read first, and the rest only if the process's clock says that more ran.
+ */
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>

@@ -33,7 +33,8 @@ void editor_finish(struct editor *ed)
     }
     /* Twenty times a second: look at the fast rows alone, not at every series. */
     for (enum metric_id m = 0; ed->batch.kind == BATCH_FAST && m < METRIC_COUNT; m++) {
-        const struct series *series = metrics[m].lane == LANE_FAST ? state_metric(&ed->state, m) : NULL;
+        const struct series *series =
+            metrics[m].lane == LANE_FAST ? state_metric(&ed->state, m) : NULL;
 
         if (series && ed->series_read_at.items[series->spec.id] != ed->state.batches)
             change_series(ed, series->spec.id, CHANGE_UNKNOWN, 0);

@@ -32,7 +32,7 @@ typedef VEC(struct fact) fact_list;
 /* Adds the fact, or replaces its text; a new text is not yet `sent`. */
 void facts_set(fact_list *facts, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);
 void facts_set_user(fact_list *facts, int64_t uid, struct span name);
-const char *facts_user(const fact_list *facts, int64_t uid); /* NULL if unknown */
+const char *facts_user(const fact_list *facts, int64_t uid);     /* NULL if unknown */
 const char *facts_get(const fact_list *facts, const char *name); /* NULL if unknown */
 void facts_free(fact_list *facts);
 

@@ -5,7 +5,8 @@
 /* What a version keeps of a text: up to the limit, and no NUL. */
 static struct span storable(struct span text)
 {
-    return (struct span){text.at, text.at ? strnlen(text.at, MIN(text.len, PROCESS_TEXT_LIMIT)) : 0};
+    return (struct span){text.at,
+                         text.at ? strnlen(text.at, MIN(text.len, PROCESS_TEXT_LIMIT)) : 0};
 }
 
 struct version *version_new(uint32_t id, const struct identity *identity)

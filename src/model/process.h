@@ -33,8 +33,8 @@ enum process_field {
 };
 
 #define FIELD_BIT(field) (UINT32_C(1) << (field))
-#define PROCESS_COUNTERS \
-    (FIELD_BIT(PF_CPU_US) | FIELD_BIT(PF_WAIT_US) | FIELD_BIT(PF_USER_MS) | \
+#define PROCESS_COUNTERS                                                                 \
+    (FIELD_BIT(PF_CPU_US) | FIELD_BIT(PF_WAIT_US) | FIELD_BIT(PF_USER_MS) |              \
      FIELD_BIT(PF_SYSTEM_MS) | FIELD_BIT(PF_MINOR_FAULTS) | FIELD_BIT(PF_MAJOR_FAULTS) | \
      FIELD_BIT(PF_READ_BYTES) | FIELD_BIT(PF_WRITE_BYTES))
 

@@ -110,7 +110,7 @@ static void note_hot(struct saturation *sat, const struct load *load)
 static void begin(struct saturation *sat, const struct load *load)
 {
     sat->active = true;
-    sat->burst = (struct burst){.start_us = load->start_us};
+    sat->burst = (struct burst){.start_us = load->start_us, .usual_use = sat->usual.use};
     sat->before = sat->previous;
     sat->first = *load;
     sat->hot_ticks = 0;

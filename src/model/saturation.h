@@ -17,6 +17,7 @@ enum saturation_event {
 struct burst {
     int64_t start_us, end_us;
     int64_t cpu_us;     /* used by the node in that time */
+    double usual_use;   /* of the capacity, before it */
     double peak_use;    /* of the capacity, 1 when full */
     double peak_queued; /* the share of a tick in which some task waited; -1 if unknown */
 };

@@ -77,6 +77,8 @@ void state_add_series(struct state *s, const struct series_spec *spec)
         s->id_of_memory_total = spec->id + 1;
     if (strcmp(spec->name, "node_pressure_cpu_waiting_seconds_total") == 0)
         s->id_of_cpu_pressure = spec->id + 1;
+    if (strcmp(spec->name, "node_pressure_memory_waiting_seconds_total") == 0)
+        s->id_of_memory_pressure = spec->id + 1;
 }
 
 static int64_t changed_value(int64_t old, const struct change *change)
@@ -235,6 +237,11 @@ const struct series *state_metric(const struct state *s, enum metric_id unlabell
 const struct series *state_cpu_pressure(const struct state *s)
 {
     return known_series(s, s->id_of_cpu_pressure);
+}
+
+const struct series *state_memory_pressure(const struct state *s)
+{
+    return known_series(s, s->id_of_memory_pressure);
 }
 
 double state_cpu_capacity(const struct state *s)

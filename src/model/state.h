@@ -37,7 +37,7 @@ struct state {
     VEC(struct process *) touched;   /* those that came, changed or ended since the sample before */
     struct map by_id;
     uint32_t id_of_metric[METRIC_COUNT]; /* 1 + the id, for the table's unlabelled rows */
-    uint32_t id_of_memory_total, id_of_cpu_pressure;
+    uint32_t id_of_memory_total, id_of_cpu_pressure, id_of_memory_pressure;
     uint64_t batches;
     int64_t time_us;
     int64_t interval_start_us; /* the sample before, or the base */
@@ -61,6 +61,7 @@ void state_end_process(struct state *s, struct process *p, const struct ending *
 /* These are NULL unless the series exists and its value is known. */
 const struct series *state_metric(const struct state *s, enum metric_id unlabelled);
 const struct series *state_cpu_pressure(const struct state *s);
+const struct series *state_memory_pressure(const struct state *s);
 /* These are 0 if unknown. */
 double state_cpu_capacity(const struct state *s);
 double state_memory_total_bytes(const struct state *s);

@@ -17,8 +17,9 @@ static bool has_word(struct span name, const char *word)
     size_t len = strlen(word);
 
     for (size_t at = 0; at + len <= name.len; at++) {
-        bool starts = at == 0 || !isalpha((unsigned char)name.at[at - 1]) ||
-                      (islower((unsigned char)name.at[at - 1]) && isupper((unsigned char)name.at[at]));
+        bool starts =
+            at == 0 || !isalpha((unsigned char)name.at[at - 1]) ||
+            (islower((unsigned char)name.at[at - 1]) && isupper((unsigned char)name.at[at]));
         bool ends = at + len == name.len || !isalpha((unsigned char)name.at[at + len]);
 
         if (starts && ends && strncasecmp(name.at + at, word, len) == 0)
@@ -29,9 +30,9 @@ static bool has_word(struct span name, const char *word)
 
 static bool names_secret(struct span name)
 {
-    static const char *const anywhere[] = {"password",   "passwd",        "passphrase", "secret",
-                                           "credential", "apikey",        "accesskey",  "privatekey",
-                                           "authtoken",  "authorization", "requirepass", "storepass"};
+    static const char *const anywhere[] = {
+        "password",  "passwd",     "passphrase", "secret",        "credential",  "apikey",
+        "accesskey", "privatekey", "authtoken",  "authorization", "requirepass", "storepass"};
     static const char *const alone[] = {"token", "key",    "pass",   "pwd", "pw",
                                         "auth",  "bearer", "cookie", "sig", "signature"};
     static const char *const harmless[] = {"file", "path", "dir", "stdin"};
@@ -43,7 +44,8 @@ static bool names_secret(struct span name)
         lower[i] = (char)tolower((unsigned char)name.at[i]);
     lower[len] = '\0';
     for (size_t i = 0; i < COUNT_OF(harmless); i++)
-        if (len >= strlen(harmless[i]) && strcmp(lower + len - strlen(harmless[i]), harmless[i]) == 0)
+        if (len >= strlen(harmless[i]) &&
+            strcmp(lower + len - strlen(harmless[i]), harmless[i]) == 0)
             return false;
     for (size_t i = 0; i < COUNT_OF(anywhere); i++)
         if (strstr(lower, anywhere[i]))
@@ -57,10 +59,9 @@ static bool names_secret(struct span name)
 /* Keys whose issuers give them a known beginning. */
 static bool is_known_key(struct span word)
 {
-    static const char *const beginnings[] = {"ghp_",   "gho_",  "ghs_",  "ghu_",     "github_pat_",
-                                             "glpat-", "xoxb-", "xoxp-", "sk-",      "sk_live_",
-                                             "AKIA",   "ASIA",  "AIza",  "sk_test_", "hf_",
-                                             "eyJ"};
+    static const char *const beginnings[] = {
+        "ghp_", "gho_",     "ghs_", "ghu_", "github_pat_", "glpat-",   "xoxb-", "xoxp-",
+        "sk-",  "sk_live_", "AKIA", "ASIA", "AIza",        "sk_test_", "hf_",   "eyJ"};
 
     for (size_t i = 0; word.len >= 20 && i < COUNT_OF(beginnings); i++)
         if (span_starts(word, beginnings[i]))
@@ -70,9 +71,9 @@ static bool is_known_key(struct span word)
 
 static void note_program(struct masker *m, struct span word)
 {
-    static const char *const programs[][2] = {{"mysql", "p"},    {"mariadb", "p"},  {"sshpass", "p"},
-                                              {"mongo", "p"},    {"ipmitool", "P"}, {"redis-cli", "a"},
-                                              {"ldap", "w"},     {"sqlcmd", "P"},   {"login", "p"}};
+    static const char *const programs[][2] = {{"mysql", "p"}, {"mariadb", "p"},  {"sshpass", "p"},
+                                              {"mongo", "p"}, {"ipmitool", "P"}, {"redis-cli", "a"},
+                                              {"ldap", "w"},  {"sqlcmd", "P"},   {"login", "p"}};
     const char *slash = memrchr(word.at, '/', word.len);
     struct span name = slash ? span_skip(word, (size_t)(slash - word.at) + 1) : word;
 

@@ -140,9 +140,9 @@ static void find_cpu(struct container *c, const struct search *s, const char *v2
 void container_find(struct container *c, const struct files *files)
 {
     struct search s = {files, read_membership(files)};
-    const char *v2 = exists(files, CGROUP_ROOT "/unified", "cgroup.controllers")
-                         ? CGROUP_ROOT "/unified"
-                         : CGROUP_ROOT;
+    const char *v2 = exists(files, CGROUP_ROOT "/unified", "cgroup.controllers") ? CGROUP_ROOT
+                         "/unified"
+                                                                                 : CGROUP_ROOT;
 
     *c = (struct container){0};
     find_memory(c, &s, v2);

@@ -50,8 +50,9 @@ void parse_stat(struct span stat, bool with_cores, struct editor *ed)
     static const struct {
         const char *key;
         enum metric_id metric;
-    } totals[] = {{"intr", M_INTERRUPTS}, {"ctxt", M_SWITCHES},         {"btime", M_BOOT_TIME},
-                  {"processes", M_FORKS}, {"procs_running", M_RUNNING}, {"procs_blocked", M_BLOCKED}};
+    } totals[] = {{"intr", M_INTERRUPTS},       {"ctxt", M_SWITCHES},
+                  {"btime", M_BOOT_TIME},       {"processes", M_FORKS},
+                  {"procs_running", M_RUNNING}, {"procs_blocked", M_BLOCKED}};
     struct span line, key;
     int64_t value;
 

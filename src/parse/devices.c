@@ -12,7 +12,8 @@ enum {
 /* sda1 follows sda, and nvme0n1p1 follows nvme0n1; but dm-10 is no part of dm-1. */
 static bool is_partition_of(struct span name, struct span disk)
 {
-    if (disk.len == 0 || name.len <= disk.len || !span_equal((struct span){name.at, disk.len}, disk))
+    if (disk.len == 0 || name.len <= disk.len ||
+        !span_equal((struct span){name.at, disk.len}, disk))
         return false;
     struct span rest = span_skip(name, disk.len);
     int64_t number;

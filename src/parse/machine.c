@@ -26,9 +26,9 @@ static struct span cpu_model(struct span cpuinfo)
 static const char *hypervisor_named_in(struct span text)
 {
     static const char *const signs[][2] = {
-        {"KVM", "kvm"},           {"QEMU", "qemu"},        {"OpenStack", "kvm"},
-        {"VMware", "vmware"},     {"VirtualBox", "oracle"}, {"Xen", "xen"},
-        {"xen", "xen"},           {"hyperv", "microsoft"}, {"Virtual Machine", "microsoft"},
+        {"KVM", "kvm"},       {"QEMU", "qemu"},         {"OpenStack", "kvm"},
+        {"VMware", "vmware"}, {"VirtualBox", "oracle"}, {"Xen", "xen"},
+        {"xen", "xen"},       {"hyperv", "microsoft"},  {"Virtual Machine", "microsoft"},
         {"kvm-clock", "kvm"}};
 
     for (size_t i = 0; i < COUNT_OF(signs); i++)

@@ -107,9 +107,9 @@ void parse_meminfo(struct span meminfo, const struct memory_share *share, struct
 static bool is_kept(struct span name)
 {
     static const char *const prefixes[] = {
-        "pgpg",          "pswp",           "pgfault",        "pgmajfault", "pgscan_kswapd",
-        "pgscan_direct", "pgsteal_kswapd", "pgsteal_direct", "allocstall", "compact_stall",
-        "oom_kill",      "workingset_refault"};
+        "pgpg",          "pswp",          "pgfault",        "pgmajfault",
+        "pgscan_kswapd", "pgscan_direct", "pgsteal_kswapd", "pgsteal_direct",
+        "allocstall",    "compact_stall", "oom_kill",       "workingset_refault"};
 
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (name.at[0] == prefixes[i][0] && span_starts(name, prefixes[i]))

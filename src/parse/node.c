@@ -14,9 +14,10 @@ static void describe_scope(const struct container *c, fact_list *facts)
 
     facts_set(facts, FACT_SCOPE, "%s", contained ? "container" : "host");
     if (contained && (!c->cpu_dir || !c->memory_dir))
-        facts_set(facts, FACT_BLIND_PREFIX "scope",
-                  "%s figures are the host's, because the container has no cgroup of its own for it",
-                  c->cpu_dir ? "memory" : "CPU");
+        facts_set(
+            facts, FACT_BLIND_PREFIX "scope",
+            "%s figures are the host's, because the container has no cgroup of its own for it",
+            c->cpu_dir ? "memory" : "CPU");
 }
 
 void node_open(struct node_reader *node, struct files files, struct editor *ed)
@@ -68,7 +69,8 @@ static void sample_pressure(const struct node_reader *node, struct editor *ed)
         if (parse_pressure_total(text, "some", &total_us))
             edit_metric_of(ed, M_PRESSURE_SOME, span_of(resources[i]), total_us);
         /* For a whole machine's CPU the kernel defines "full" as zero. */
-        if ((i > 0 || node->container.pressure_dir) && parse_pressure_total(text, "full", &total_us))
+        if ((i > 0 || node->container.pressure_dir) &&
+            parse_pressure_total(text, "full", &total_us))
             edit_metric_of(ed, M_PRESSURE_FULL, span_of(resources[i]), total_us);
     }
 }

@@ -84,9 +84,10 @@ bool parse_process_stat(struct span text, struct process_stat *stat)
         .exit_code = shows_exit ? exit_code_of((int)(field[STAT_EXIT_STATUS] & 0xffff)) : -1,
     };
     take_command(name, stat);
-    stat->image = hash_text(stat->command, (uint64_t)(field[STAT_FLAGS] & FLAG_FORKED_WITHOUT_EXEC) ^
-                                               (uint64_t)field[STAT_ARGUMENTS_START] << 8 ^
-                                               (uint64_t)field[STAT_ARGUMENTS_END] << 16);
+    stat->image =
+        hash_text(stat->command, (uint64_t)(field[STAT_FLAGS] & FLAG_FORKED_WITHOUT_EXEC) ^
+                                     (uint64_t)field[STAT_ARGUMENTS_START] << 8 ^
+                                     (uint64_t)field[STAT_ARGUMENTS_END] << 16);
     return end > STAT_LAST_CPU;
 }
 

@@ -13,8 +13,8 @@ enum {
 
 /* A reader skips the frames and sections whose number it does not know. */
 enum frame_type {
-    FRAME_DATA = 1, /* from the agent */
-    FRAME_PONG = 2, /* the ping's number, and the boot clock */
+    FRAME_DATA = 1,  /* from the agent */
+    FRAME_PONG = 2,  /* the ping's number, and the boot clock */
     FRAME_PING = 64, /* from the hub: a number */
     FRAME_WANT_KEY = 65,
     FRAME_STOP = 66, /* take a last sample, send it and exit */

@@ -1,0 +1,68 @@
+#include "cli/command.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "cli/speech.h"
+
+void usage_error(const struct command *command, const char *format, ...)
+{
+    char text[1024];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+    say(text);
+    fprintf(stderr, "See `lapwing %s%s--help`.\n", command ? command->name : "",
+            command ? " " : "");
+    exit(EXIT_USAGE);
+}
+
+int next_option(const struct command *command, int argc, char **argv, const char *letters,
+                const struct option *options)
+{
+    opterr = 0;
+    int option = getopt_long(argc, argv, letters, options, NULL);
+    const char *typed = argv[optind - 1];
+
+    if (option == 'h') {
+        fputs(command->help, stdout);
+        exit(EXIT_DONE);
+    }
+    if (option == ':')
+        usage_error(command, "%s needs a value", typed);
+    if (option == '?' && optopt > ' ' && optopt < 0x7f && strncmp(typed, "--", 2) != 0)
+        usage_error(command, "%s has no option -%c", command->name, optopt);
+    if (option == '?')
+        usage_error(command, "%s has no option %s", command->name, typed);
+    return option;
+}
+
+int64_t duration_option(const struct command *command, const char *name, const char *text,
+                        int64_t least_us, int64_t most_us)
+{
+    struct err e;
+    int64_t us;
+
+    if (!parse_duration(text, &us, &e))
+        usage_error(command, "%s: %s", name, e.text);
+    if (us < least_us || us > most_us)
+        usage_error(command, "%s must be at %s %s, not %s", name, us < least_us ? "least" : "most",
+                    human_seconds(seconds_of(us < least_us ? least_us : most_us)).text, text);
+    return us;
+}
+
+double number_option(const struct command *command, const char *name, const char *text,
+                     double least, double most)
+{
+    char *end;
+    double number = strtod(text, &end);
+
+    if (end == text || (*end && strcmp(end, "%") != 0) || !(number >= least && number <= most))
+        usage_error(command, "%s takes a number from %.10g to %.10g, not '%s'", name, least, most,
+                    text);
+    return number;
+}

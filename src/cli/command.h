@@ -1,0 +1,35 @@
+/* The subcommands, and what they share. */
+#pragma once
+
+#include <getopt.h>
+
+#include "base/span.h"
+
+enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
+
+struct command {
+    const char *name, *purpose, *help;
+    int (*run)(int argc, char **argv);
+};
+
+extern const struct command record_command, why_command, query_command, check_command,
+    metrics_command, doctor_command;
+
+/* getopt_long that serves --help itself, and exits with a message on a wrong option. */
+int next_option(const struct command *command, int argc, char **argv, const char *letters,
+                const struct option *options);
+_Noreturn void usage_error(const struct command *command, const char *format, ...)
+    PRINTF_LIKE(2, 3);
+/* These exit with a usage error if the text is not such a value. */
+int64_t duration_option(const struct command *command, const char *name, const char *text,
+                        int64_t least_us, int64_t most_us);
+double number_option(const struct command *command, const char *name, const char *text,
+                     double least, double most);
+
+#define HELP_OPTION                    \
+    {                                  \
+        "help", no_argument, NULL, 'h' \
+    }
+
+/* The travelling agent, which is built into this program. */
+struct span agent_image(void);

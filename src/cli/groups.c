@@ -1,0 +1,161 @@
+#include "cli/groups.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+
+/* One pass names the columns and the others fill them, so the two cannot drift apart. */
+struct writer {
+    struct output *out;
+    const struct group_view *view;
+    bool naming;
+};
+
+static double sort_value(const struct group_row *row, const char *key)
+{
+    const double values[] = {
+        row->cpu_seconds,  row->cpu_percent.max, row->memory_bytes.average, row->memory_bytes.max,
+        row->wait_seconds, row->read_bytes,      row->write_bytes,          0};
+    struct span keys = span_of(GROUP_SORT_KEYS), each;
+    size_t i = 0;
+
+    while (span_word(&keys, &each) && !span_is(each, key))
+        i++;
+    return i >= COUNT_OF(values) || isnan(values[i]) ? -1 : values[i];
+}
+
+static const char *name_of(const struct group_row *row, enum grouping grouping)
+{
+    const char *name = grouping == GROUP_NODE   ? row->node
+                       : grouping == GROUP_USER ? row->user
+                                                : row->command;
+
+    return name ? name : "";
+}
+
+static int in_order(const void *left, const void *right, void *context)
+{
+    const struct group_row *a = left, *b = right;
+    const struct group_view *view = context;
+    double a_value = sort_value(a, view->sort), b_value = sort_value(b, view->sort);
+    const int orders[] = {COMPARE(a->time_us, b->time_us), COMPARE(b_value, a_value),
+                          strverscmp(name_of(a, view->grouping), name_of(b, view->grouping)),
+                          strverscmp(a->node, b->node)};
+
+    for (size_t i = 0; i < COUNT_OF(orders); i++)
+        if (orders[i])
+            return orders[i];
+    return COMPARE(a->pid, b->pid);
+}
+
+static void put_text(const struct writer *w, const char *name, const char *heading,
+                     const char *text)
+{
+    if (w->naming)
+        output_column(w->out, name, heading, UNIT_PLAIN);
+    else
+        output_text(w->out, span_of(text));
+}
+
+/* A column without a heading is left out of tables. */
+static void put_number(const struct writer *w, const char *name, const char *heading,
+                       enum unit unit, double value)
+{
+    double scale = unit == UNIT_BYTES ? 1 : unit == UNIT_PERCENT ? 1e3 : 1e6;
+
+    if (!heading && w->view->format == FORMAT_TABLE)
+        return;
+    if (w->naming)
+        output_column(w->out, name, heading, unit);
+    else if (unit == UNIT_PLAIN && value == floor(value) && fabs(value) < 1e18)
+        output_integer(w->out, (int64_t)value);
+    else
+        output_real(w->out, round(value * scale) / scale);
+}
+
+static void put_last_values(const struct writer *w, const char *stem, enum unit unit,
+                            const struct range *range)
+{
+    struct buf text = {0};
+
+    for (int i = 0; i < LAST_VALUES; i++) {
+        char name[48];
+
+        snprintf(name, sizeof(name), "%s_last%d", stem, LAST_VALUES - i);
+        put_number(w, name, NULL, unit, range->last[i]);
+        if (isnan(range->last[i]))
+            buf_add_text(&text, "- ");
+        else if (unit == UNIT_PERCENT)
+            buf_printf(&text, "%.0f ", range->last[i]);
+        else
+            buf_printf(&text, "%s ", compact_bytes(range->last[i]).text);
+    }
+    text.len--;
+    if (w->view->format == FORMAT_TABLE && !w->view->step_us)
+        put_text(w, stem, "LAST 3", buf_text(&text));
+    buf_free(&text);
+}
+
+static void put_names(const struct writer *w, const struct group_row *row)
+{
+    enum grouping grouping = w->view->grouping;
+
+    if (w->view->step_us)
+        put_number(w, "time", "TIME", UNIT_TIME, seconds_of(row->time_us));
+    if (grouping == GROUP_NODE || grouping == GROUP_PROCESS)
+        put_text(w, "node", "NODE", row->node);
+    if (grouping == GROUP_PROCESS)
+        put_number(w, "pid", "PID", UNIT_PLAIN, row->pid);
+    if (grouping == GROUP_USER || grouping == GROUP_PROCESS)
+        put_text(w, "user", "USER", row->user);
+    if (grouping == GROUP_COMMAND || grouping == GROUP_PROCESS)
+        put_text(w, "command", "COMMAND", row->command);
+    if (grouping == GROUP_NODE)
+        put_number(w, "cpus", "CPUS", UNIT_PLAIN, row->cores);
+    if (grouping == GROUP_USER || grouping == GROUP_COMMAND)
+        put_number(w, "nodes", NULL, UNIT_PLAIN, (double)row->nodes);
+    if (grouping != GROUP_PROCESS)
+        put_number(w, "processes", "PROCS", UNIT_PLAIN, (double)row->most_processes);
+}
+
+static void put_row(const struct writer *w, const struct group_row *row)
+{
+    double percent_per_byte = row->total_memory_bytes > 0 ? 100 / row->total_memory_bytes : NAN;
+
+    put_names(w, row);
+    put_number(w, "cpu_percent_avg", "CPU%", UNIT_PERCENT, row->cpu_percent.average);
+    put_number(w, "cpu_percent_max", "MAX", UNIT_PERCENT, row->cpu_percent.max);
+    put_last_values(w, "cpu_percent", UNIT_PERCENT, &row->cpu_percent);
+    put_number(w, "mem_percent_avg", "MEM%", UNIT_PERCENT,
+               row->memory_bytes.average * percent_per_byte);
+    put_number(w, "mem_percent_max", NULL, UNIT_PERCENT, row->memory_bytes.max * percent_per_byte);
+    put_number(w, "memory_bytes_avg", "MEMORY", UNIT_BYTES, row->memory_bytes.average);
+    put_number(w, "memory_bytes_max", "MAX", UNIT_BYTES, row->memory_bytes.max);
+    put_last_values(w, "memory_bytes", UNIT_BYTES, &row->memory_bytes);
+    put_number(w, "cpu_seconds", "CPU TIME", UNIT_SECONDS, row->cpu_seconds);
+    put_number(w, "wait_seconds", "WAITED", UNIT_SECONDS, row->wait_seconds);
+    put_number(w, "read_bytes", "READ", UNIT_BYTES, row->read_bytes);
+    put_number(w, "write_bytes", "WRITTEN", UNIT_BYTES, row->write_bytes);
+}
+
+size_t print_groups(group_rows *rows, const struct group_view *view)
+{
+    struct writer w = {output_open(view->format), view, true};
+    size_t in_step = 0, left_out = 0;
+
+    if (rows->count > 1)
+        qsort_r(rows->items, rows->count, sizeof(*rows->items), in_order, (void *)view);
+    put_row(&w, &(struct group_row){0});
+    w.naming = false;
+    VEC_EACH(row, *rows) {
+        in_step = row > rows->items && row->time_us == row[-1].time_us ? in_step + 1 : 1;
+        if (view->limit && in_step > view->limit)
+            left_out++;
+        else
+            put_row(&w, row);
+    }
+    output_close(w.out);
+    return left_out;
+}

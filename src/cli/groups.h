@@ -1,0 +1,18 @@
+/* The rows of `query --by`, sorted and cut as `top` would. */
+#pragma once
+
+#include "cli/output.h"
+#include "store/aggregate.h"
+
+struct group_view {
+    enum grouping grouping;
+    int64_t step_us;
+    const char *sort; /* one of GROUP_SORT_KEYS */
+    size_t limit;     /* for each step; 0 for none */
+    enum output_format format;
+};
+
+#define GROUP_SORT_KEYS "cpu cpu-max memory memory-max wait read write name"
+
+/* Returns how many rows the limit left out. */
+size_t print_groups(group_rows *rows, const struct group_view *view);

@@ -1,0 +1,21 @@
+/* Rows as an aligned table, CSV or JSON, on stdout. Text stays text in all three. */
+#pragma once
+
+#include "base/buf.h"
+
+enum output_format { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON };
+
+/* How a table shows a column's numbers. CSV and JSON always have them in full. */
+enum unit { UNIT_PLAIN, UNIT_BYTES, UNIT_SECONDS, UNIT_PERCENT, UNIT_TIME };
+
+struct output;
+
+NEVER_NULL struct output *output_open(enum output_format format);
+/* All columns come first, then the cells, row by row. `heading` is for tables. */
+void output_column(struct output *o, const char *name, const char *heading, enum unit unit);
+void output_text(struct output *o, struct span text); /* NO_SPAN is unknown */
+void output_integer(struct output *o, int64_t value);
+void output_real(struct output *o, double value); /* NAN is unknown */
+void output_close(struct output *o);
+/* From the naming that Lapwing's columns follow: rss_bytes, max(cpu_percent), start_time. */
+enum unit unit_of_column(const char *name);

@@ -1,0 +1,170 @@
+#include "base/clock.h"
+#include "base/units.h"
+#include "cli/groups.h"
+#include "cli/source.h"
+#include "cli/speech.h"
+#include "query/sql.h"
+
+enum { OPTION_BY = 0x100, OPTION_STEP, OPTION_SORT, OPTION_LIMIT, OPTION_FORMAT };
+enum { TABLE_ROWS = 20, TABLE_ROWS_PER_STEP = 5 };
+
+struct query {
+    struct source source;
+    struct group_view view;
+    bool grouped, limited;
+};
+
+/* The place of optarg among the words of `choices`. */
+static int choice(const char *option, const char *choices)
+{
+    struct span rest = span_of(choices), each;
+
+    for (int i = 0; span_word(&rest, &each); i++)
+        if (span_is(each, optarg))
+            return i;
+    usage_error(&query_command, "%s takes one of: %s; not '%s'", option, choices, optarg);
+}
+
+static void take_option(struct query *q, int option)
+{
+    static const enum grouping groupings[] = {GROUP_USER, GROUP_COMMAND, GROUP_PROCESS, GROUP_NODE};
+
+    if (option == OPTION_BY)
+        q->view.grouping = groupings[choice("--by", "user command process node")];
+    else if (option == OPTION_STEP)
+        q->view.step_us =
+            duration_option(&query_command, "--step", optarg, MILLISECOND, HOUR * 24 * 3650);
+    else if (option == OPTION_SORT && strcmp(optarg, "mem") == 0)
+        q->view.sort = "memory";
+    else if (option == OPTION_SORT && choice("--sort", GROUP_SORT_KEYS) >= 0)
+        q->view.sort = optarg;
+    else if (option == OPTION_LIMIT)
+        q->view.limit = (size_t)number_option(&query_command, "--limit", optarg, 0, 1e9);
+    else if (option == OPTION_FORMAT)
+        q->view.format = (enum output_format)choice("--format", "table csv json");
+    else
+        source_take_option(&q->source, &query_command, option);
+    q->grouped |= option >= OPTION_BY && option <= OPTION_LIMIT;
+    q->limited |= option == OPTION_LIMIT;
+}
+
+static int print_by_group(struct query *q)
+{
+    struct group_view *view = &q->view;
+
+    if (!q->limited && view->format == FORMAT_TABLE && view->grouping != GROUP_NODE)
+        view->limit = view->step_us ? TABLE_ROWS_PER_STEP : TABLE_ROWS;
+    group_rows rows =
+        aggregate(q->source.recording, &q->source.filter, view->grouping, view->step_us);
+    size_t left_out = print_groups(&rows, view);
+
+    fflush(stdout);
+    if (left_out > 0 && !q->limited)
+        print_line(stderr, "(%zu more row%s; --limit 0 shows all)", left_out, plural(left_out));
+    group_rows_free(&rows);
+    return EXIT_DONE;
+}
+
+static void output_value(struct output *out, sqlite3_stmt *row, int column)
+{
+    int type = sqlite3_column_type(row, column);
+
+    if (type == SQLITE_INTEGER)
+        output_integer(out, sqlite3_column_int64(row, column));
+    else if (type == SQLITE_FLOAT)
+        output_real(out, sqlite3_column_double(row, column));
+    else
+        output_text(out, type == SQLITE_NULL ? NO_SPAN : row_bytes(row, column));
+}
+
+static int print_sql(struct query *q, const char *text)
+{
+    struct err e;
+    struct sql *sql = sql_open(q->source.recording, &q->source.filter, text, &e);
+
+    if (!sql)
+        return fail(&e);
+    sqlite3_stmt *row = sql_statement(sql);
+    int code = sqlite3_step(row), columns = sqlite3_column_count(row);
+
+    if (code == SQLITE_ROW || code == SQLITE_DONE) {
+        struct output *out = output_open(q->view.format);
+
+        for (int i = 0; i < columns; i++) {
+            const char *name = sqlite3_column_name(row, i);
+
+            output_column(out, name, name, unit_of_column(name));
+        }
+        for (; code == SQLITE_ROW && !ferror(stdout); code = sqlite3_step(row))
+            for (int i = 0; i < columns; i++)
+                output_value(out, row, i);
+        output_close(out);
+    }
+    bool ok = code == SQLITE_DONE || code == SQLITE_ROW;
+
+    if (!ok)
+        sql_explain_failure(sql, &e);
+    sql_close(sql);
+    return ok ? EXIT_DONE : fail(&e);
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = {SOURCE_OPTIONS,
+                                            {"by", required_argument, NULL, OPTION_BY},
+                                            {"step", required_argument, NULL, OPTION_STEP},
+                                            {"sort", required_argument, NULL, OPTION_SORT},
+                                            {"limit", required_argument, NULL, OPTION_LIMIT},
+                                            {"format", required_argument, NULL, OPTION_FORMAT},
+                                            HELP_OPTION,
+                                            {0}};
+    struct query q = {.view = {.grouping = GROUP_PROCESS, .sort = "cpu"}};
+
+    for (int option; (option = next_option(&query_command, argc, argv, ":h", options)) != -1;)
+        take_option(&q, option);
+    const char *sql = argc - optind > 1 ? argv[optind + 1] : NULL;
+
+    if (argc - optind > 2)
+        usage_error(&query_command, "unexpected '%s'; put the SQL in quotes", argv[optind + 2]);
+    if (sql && q.grouped)
+        usage_error(&query_command, "--by, --step, --sort and --limit do not go with SQL");
+    if (!source_open(&q.source, &query_command, argv[optind]))
+        return EXIT_FAILED;
+    int status = sql ? print_sql(&q, sql) : print_by_group(&q);
+
+    source_close(&q.source);
+    return status;
+}
+
+const struct command query_command = {
+    "query", "show who used what, or run SQL over a recording",
+    "Usage: lapwing query RECORDING [SQL | --by user|command|process|node] [OPTIONS]\n\n"
+    "--by gives CPU and memory as average, maximum and last three values, and totals. 100% is one\n"
+    "core. With neither --by nor SQL it lists processes.\n\n"
+    "      --step TIME        a row for each group in each step, such as 30s\n"
+    "      --sort KEY         cpu (default), cpu-max, memory, memory-max, wait, read, write or "
+    "name\n"
+    "      --limit N          rows, or rows in each step; 0 for all (tables: 20, or 5 a step)\n"
+    "      --format FORMAT    table (default), csv or json\n" SOURCE_HELP
+    "\nSQL is SQLite's, read-only. Times are Unix seconds, and unknown is NULL.\n"
+    "  nodes            node kernel cpus memory_bytes scope virt cpu_model governor hostname "
+    "method\n"
+    "                   clock_error_seconds\n"
+    "  samples          node time metric labels value\n"
+    "  processes        process_id node pid ppid user command cmdline job rank start_time "
+    "end_time\n"
+    "                   exit_code cpu_seconds wait_seconds max_rss_bytes read_bytes write_bytes "
+    "cgroup\n"
+    "  process_samples  process_id node time pid user command state cpu_percent mem_percent "
+    "rss_bytes\n"
+    "                   wait_percent ppid cgroup allowed_cpus shared_bytes virtual_bytes threads\n"
+    "                   priority nice last_cpu user_seconds system_seconds minor_faults "
+    "major_faults\n"
+    "                   read_bytes write_bytes\n"
+    "  gaps             node start_time end_time reason\n\n"
+    "Examples:\n"
+    "  lapwing query run.lap --by user\n"
+    "  lapwing query run.lap --by command --step 30s --node n3 --format csv\n"
+    "  lapwing query run.lap \"SELECT node, max(value) FROM samples WHERE metric = 'node_load1'\n"
+    "                         GROUP BY node\"\n",
+    run};

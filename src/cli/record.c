@@ -1,0 +1,179 @@
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "cli/findings.h"
+#include "cli/speech.h"
+#include "cli/targets.h"
+#include "hub/recorder.h"
+#include "hub/supervisor.h"
+#include "parse/cmdline.h"
+
+/* The recorder gives the signal at --connect-timeout. This is for a recorder that cannot. */
+#define SUPERVISOR_GRACE_US (500 * MILLISECOND)
+
+enum { OPTION_FAST = 0x100, OPTION_FORCE, OPTION_MAX_SIZE, OPTION_NO_BPF };
+
+struct record {
+    struct targets targets;
+    struct recorder_options options;
+    char default_path[64];
+};
+
+static int64_t max_size_option(const char *text)
+{
+    struct err e;
+    int64_t bytes;
+
+    if (!parse_size(text, &bytes, &e))
+        usage_error(&record_command, "--max-size: %s", e.text);
+    if (bytes < SMALLEST_MAX_BYTES)
+        usage_error(&record_command, "--max-size must be at least %dK", SMALLEST_MAX_BYTES >> 10);
+    return bytes;
+}
+
+static void take_option(struct record *r, int option)
+{
+    const struct command *self = &record_command;
+    struct cluster_options *cluster = &r->targets.cluster;
+
+    if (option == 'o' && (!*optarg || strcmp(optarg, "-") == 0))
+        usage_error(self, "-o needs the name of a file");
+    if (option == 'o')
+        r->options.path = optarg;
+    else if (option == 'd')
+        r->options.duration_us = duration_option(self, "-d", optarg, MILLISECOND, HOUR * 24 * 3650);
+    else if (option == 'i')
+        cluster->interval_us = duration_option(self, "-i", optarg, 50 * MILLISECOND, HOUR);
+    else if (option == OPTION_FAST && (strcmp(optarg, "off") == 0 || strcmp(optarg, "0") == 0))
+        cluster->fast_us = 0;
+    else if (option == OPTION_FAST)
+        cluster->fast_us = duration_option(self, "--fast", optarg, 10 * MILLISECOND, SECOND);
+    else if (option == OPTION_FORCE)
+        r->options.file.replace = true;
+    else if (option == OPTION_MAX_SIZE)
+        r->options.file.max_bytes = max_size_option(optarg);
+    else /* --no-bpf asks for what the agent does anyway */
+        targets_take_option(&r->targets, self, option);
+}
+
+static void choose_path(struct record *r)
+{
+    time_t now = time(NULL);
+    struct stat taken;
+    struct tm local;
+    char stamp[32];
+
+    strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime_r(&now, &local));
+    snprintf(r->default_path, sizeof(r->default_path), "lapwing-%s.lap", stamp);
+    for (int n = 2; lstat(r->default_path, &taken) == 0; n++)
+        snprintf(r->default_path, sizeof(r->default_path), "lapwing-%s-%d.lap", stamp, n);
+    r->options.path = r->default_path;
+}
+
+static char *masked_command(char **argv)
+{
+    struct buf arguments = {0}, masked = {0};
+
+    for (; *argv; argv++)
+        buf_add(&arguments, *argv, strlen(*argv) + 1);
+    cmdline_masked(&masked, buf_span(&arguments));
+    buf_free(&arguments);
+    return buf_take(&masked);
+}
+
+static int record_and_sum_up(const struct recorder_options *options)
+{
+    struct err e;
+    enum recorder_result result = recorder_run(options, &e);
+
+    if (result != RECORDED)
+        say(e.text);
+    if (result == NOT_RECORDED && options->supervisor_fd >= 0)
+        say("the command runs all the same");
+    if (result != NOT_RECORDED)
+        print_closing_summary(options->path);
+    return result == RECORDED ? EXIT_DONE : EXIT_FAILED;
+}
+
+static void record_beside_command(void *context, int supervisor_fd)
+{
+    struct recorder_options *options = context;
+
+    options->supervisor_fd = supervisor_fd;
+    record_and_sum_up(options);
+}
+
+static int run_with_command(struct recorder_options *options, char **argv)
+{
+    struct stat existing;
+    struct err e;
+
+    /* Before anything has run, the user can still choose; later, the run would go unrecorded. */
+    if (!options->file.replace && lstat(options->path, &existing) == 0) {
+        err_format(&e, "%s exists; choose another name with -o, or replace it with --force",
+                   options->path);
+        return fail(&e);
+    }
+    char *command = masked_command(argv);
+
+    options->command = command;
+    int status = supervise(argv, options->startup_us + SUPERVISOR_GRACE_US, record_beside_command,
+                           options, say);
+
+    free(command);
+    return status;
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[] = {TARGET_OPTIONS,
+                                            {"output", required_argument, NULL, 'o'},
+                                            {"duration", required_argument, NULL, 'd'},
+                                            {"interval", required_argument, NULL, 'i'},
+                                            {"fast", required_argument, NULL, OPTION_FAST},
+                                            {"force", no_argument, NULL, OPTION_FORCE},
+                                            {"max-size", required_argument, NULL, OPTION_MAX_SIZE},
+                                            {"no-bpf", no_argument, NULL, OPTION_NO_BPF},
+                                            HELP_OPTION,
+                                            {0}};
+    struct record r = {
+        .targets = targets_default(),
+        .options = {.supervisor_fd = -1, .say = say, .show_progress = show_progress}};
+
+    for (int option; (option = next_option(&record_command, argc, argv, "+:ho:d:i:" TARGET_LETTERS,
+                                           options)) != -1;)
+        take_option(&r, option);
+    if (optind < argc && strcmp(argv[optind - 1], "--") != 0)
+        usage_error(&record_command, "unexpected '%s'; hosts follow -w, and a command follows --",
+                    argv[optind]);
+    if (!r.options.path)
+        choose_path(&r);
+    targets_finish(&r.targets);
+    r.options.cluster = r.targets.cluster;
+    r.options.startup_us = r.targets.startup_us;
+    int status =
+        optind < argc ? run_with_command(&r.options, argv + optind) : record_and_sum_up(&r.options);
+
+    hosts_free(&r.targets.hosts);
+    return status;
+}
+
+const struct command record_command = {
+    "record", "record nodes and their processes, alone or around a command",
+    "Usage: lapwing record [OPTIONS] [-- COMMAND...]\n\n"
+    "Records the hosts, or else this machine, until COMMAND ends, the duration is over or you "
+    "press\n"
+    "Ctrl-C, and then says what it found. It exits with COMMAND's status.\n\n" TARGET_HELP
+    "  -o, --output FILE      the recording (lapwing-DATE-TIME.lap)\n"
+    "      --force            replace FILE if it exists\n"
+    "      --max-size SIZE    stay within SIZE, such as 500M, by dropping old detail first\n"
+    "  -d, --duration TIME    stop after TIME, such as 90s or 2h\n"
+    "  -i, --interval TIME    how often every process and node counter is sampled (1s)\n"
+    "      --fast TIME|off    how often CPU use and pressure are sampled (50ms)\n"
+    "      --no-bpf           load no BPF program (this version never does)\n\n"
+    "Examples:\n"
+    "  lapwing record -w 'n[1-4]' -o run.lap -- ./my-job\n"
+    "  lapwing record --hostfile \"$PBS_NODEFILE\" -o run.lap -- mpirun ./solver\n"
+    "  lapwing record -d 10m -o here.lap\n",
+    run};

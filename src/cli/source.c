@@ -1,0 +1,89 @@
+#include "cli/source.h"
+
+#include "base/name_ranges.h"
+#include "base/units.h"
+#include "cli/speech.h"
+#include "query/times.h"
+
+bool source_take_option(struct source *s, const struct command *command, int option)
+{
+    struct err e;
+
+    if (option == OPTION_NODE && !expand_names(span_of(optarg), &s->nodes, &e))
+        usage_error(command, "--node: %s", e.text);
+    if (option == OPTION_NODE && s->nodes.count == 0)
+        usage_error(command, "--node: the list of nodes is empty");
+    s->filter.user = option == OPTION_USER ? optarg : s->filter.user;
+    s->from = option == OPTION_FROM ? optarg : s->from;
+    s->to = option == OPTION_TO ? optarg : s->to;
+    return option >= OPTION_NODE && option <= OPTION_TO;
+}
+
+static bool has_any_node(const struct source *s, struct err *e)
+{
+    text_list all = {0};
+    bool any = false;
+
+    VEC_EACH(node, s->recording->nodes) {
+        text_list_add(&all, (*node)->name);
+        any |= filter_wants_node(&s->filter, *node);
+    }
+    char *asked = fold_names(&s->nodes), *present = fold_names(&all);
+
+    err_format(e, "%s has no node %.200s; it has %.300s", s->recording->path, asked, present);
+    free(asked);
+    free(present);
+    text_list_free(&all);
+    return any;
+}
+
+static void read_window(struct source *s, const struct command *command)
+{
+    const struct recording *r = s->recording;
+    struct err e;
+
+    if (s->from && !parse_time(s->from, r->start_us, r->end_us, &s->filter.from_us, &e))
+        usage_error(command, "--from: %s", e.text);
+    if (s->to && !parse_time(s->to, r->start_us, r->end_us, &s->filter.to_us, &e))
+        usage_error(command, "--to: %s", e.text);
+    if (s->from && s->to && s->filter.from_us > s->filter.to_us)
+        usage_error(command, "--from %s is after --to %s", s->from, s->to);
+    if (!filter_overlaps(&s->filter, r->start_us, r->end_us)) {
+        err_format(&e, "that time is outside the recording, which runs from %s to %s",
+                   human_date(r->start_us).text, human_date(r->end_us).text);
+        say(e.text);
+    }
+}
+
+bool source_open(struct source *s, const struct command *command, const char *path)
+{
+    struct err e;
+
+    if (!path)
+        usage_error(command, "%s needs a recording to read", command->name);
+    s->filter.nodes = s->nodes.count ? &s->nodes : NULL;
+    s->recording = recording_open(path, &e);
+    if (!s->recording || (s->filter.nodes && !has_any_node(s, &e))) {
+        say(e.text);
+        source_close(s);
+        return false;
+    }
+    read_window(s, command);
+    return true;
+}
+
+void source_close(struct source *s)
+{
+    const struct recording *r = s->recording;
+    struct err e;
+
+    if (r && r->damage.count > 0) {
+        fflush(stdout);
+        err_format(&e, "%s is damaged, and only its intact part was read: %s%s", r->path,
+                   r->damage.items[0],
+                   r->damage.count > 1 ? "; `lapwing check` lists the rest" : "");
+        say(e.text);
+    }
+    recording_close(s->recording);
+    text_list_free(&s->nodes);
+}

@@ -1,0 +1,36 @@
+/* The recording that a reader opens, and the options that narrow it. */
+#pragma once
+
+#include "cli/command.h"
+#include "store/scan.h"
+
+enum { OPTION_NODE = 0x300, OPTION_USER, OPTION_FROM, OPTION_TO };
+
+/* clang-format off */
+#define SOURCE_OPTIONS \
+    {"node", required_argument, NULL, OPTION_NODE}, \
+    {"user", required_argument, NULL, OPTION_USER}, \
+    {"from", required_argument, NULL, OPTION_FROM}, \
+    {"to", required_argument, NULL, OPTION_TO}
+/* clang-format on */
+
+#define SOURCE_HELP                                                                             \
+    "      --node NODES       only these nodes, written as for -w\n"                            \
+    "      --user USER        only this user, by name or uid\n"                                 \
+    "      --from, --to TIME  2026-03-01T03:12:00, 03:12, Unix seconds, +90s from the start,\n" \
+    "                         or -2h from the end\n"
+
+/* A zeroed one is ready for options. */
+struct source {
+    text_list nodes;
+    const char *from, *to;
+    struct recording *recording;
+    struct filter filter;
+};
+
+/* False if the option is not one of these. */
+bool source_take_option(struct source *s, const struct command *command, int option);
+/* `path` is NULL if the user gave none. Says why on failure. Then *s must not move. */
+bool source_open(struct source *s, const struct command *command, const char *path);
+/* Warns of any damage that reading met. */
+void source_close(struct source *s);

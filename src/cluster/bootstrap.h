@@ -1,0 +1,29 @@
+/* What is typed into a node's `sh` to start the agent. Its answers are lines that begin with a
+ * random mark, so that nothing a login script prints is taken for one. */
+#pragma once
+
+#include "base/buf.h"
+
+struct mark {
+    char text[20];
+};
+
+struct mark mark_new(void);
+/* Finds the first whole marked line in *stream. *before is the text ahead of it, *words is the rest
+ * of the line, and *stream moves past it. */
+bool mark_find(const struct mark *mark, struct span *stream, struct span *before,
+               struct span *words);
+
+/* Answers "hello MACHINE UID PAGE_BYTES". */
+void bootstrap_hello(struct buf *script, const struct mark *mark);
+
+struct agent_launch {
+    size_t image_bytes;
+    const char *folder; /* tried first; may be NULL */
+    int64_t interval_us, fast_us;
+};
+
+/* Answers "send" for each copy of the image that it wants, and then "go", after which the agent
+ * speaks, or "cannot WHY", after which sh listens again. */
+void bootstrap_agent(struct buf *script, const struct mark *mark,
+                     const struct agent_launch *launch);

@@ -1,0 +1,49 @@
+/* Keeps a sampler running on every host: connects, starts the agent or polls, and reconnects. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "cluster/clock_sync.h"
+#include "cluster/hosts.h"
+
+/* All of it is borrowed for the cluster's life. */
+struct cluster_options {
+    const struct host_list *hosts;
+    const char *ssh_config, *agent_folder; /* may be NULL */
+    struct span agent;                     /* the program to send */
+    int64_t interval_us, fast_us;
+    bool agentless;
+};
+
+/* `node` is an index into the hosts. None of these may call the cluster, but for its progress. */
+struct cluster_events {
+    void (*on_frame)(void *context, size_t node, struct span data_frame, int64_t arrival_utc_us);
+    void (*on_clock)(void *context, size_t node, const struct clock_reading *reading);
+    /* It could not be reached, or was lost. If `final`, it is not tried again. */
+    void (*on_absence)(void *context, size_t node, const char *reason, bool final);
+    void (*on_remark)(void *context, size_t node, const char *text);
+    /* Progress may have changed, or a prompt is about to show. */
+    void (*on_progress)(void *context);
+    void *context;
+};
+
+struct cluster_progress {
+    size_t sampling, absent, pending; /* pending ones are still on their first try */
+    size_t given_up;                  /* of the absent */
+    bool prompting;
+};
+
+struct cluster;
+
+NEVER_NULL struct cluster *cluster_open(struct event_base *loop,
+                                        const struct cluster_options *options,
+                                        const struct cluster_events *events);
+struct cluster_progress cluster_progress(const struct cluster *c);
+void cluster_want_key(struct cluster *c, size_t node);
+/* Reports the nodes that are still pending as absent; they go on trying. */
+void cluster_report_late(struct cluster *c);
+/* For when the terminal is someone else's: whoever waits at a prompt is given up. */
+void cluster_forbid_prompts(struct cluster *c);
+/* Asks every node for a last sample. It is done when none is `sampling`. */
+void cluster_stop(struct cluster *c);
+void cluster_close(struct cluster *c);

@@ -1,0 +1,165 @@
+#include "cluster/prompts.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/io.h"
+
+struct asker {
+    int fd;
+    pid_t ssh;
+};
+
+struct prompts {
+    struct event_base *loop;
+    int fd;
+    struct event *arrival, *answered;
+    VEC(struct asker) queue; /* the first has the turn */
+    text_list environment;
+    void (*on_turn)(void *context, pid_t ssh);
+    void *context;
+};
+
+/* ssh has no terminal of its own, so its askpass program needs the device's name. */
+static const char *foreground_terminal(void)
+{
+    for (int fd = STDERR_FILENO; fd >= STDIN_FILENO; fd--)
+        if (isatty(fd) && tcgetpgrp(fd) == getpgrp())
+            return ttyname(fd);
+    return NULL;
+}
+
+/* The rules are ssh's own. */
+static const char *users_askpass(bool has_terminal)
+{
+    const char *program = getenv("SSH_ASKPASS");
+    struct span require = span_of(getenv("SSH_ASKPASS_REQUIRE"));
+    bool has_display = getenv("DISPLAY") || getenv("WAYLAND_DISPLAY");
+
+    if (span_is(require, "force") || (has_display && !span_is(require, "never") &&
+                                      (!has_terminal || span_is(require, "prefer"))))
+        return program && *program ? program : NULL;
+    return NULL;
+}
+
+static void give_turn(struct prompts *p);
+
+static void on_answered(evutil_socket_t fd, short what, void *context)
+{
+    struct prompts *p = context;
+
+    (void)what;
+    event_free(p->answered);
+    p->answered = NULL;
+    close(fd);
+    memmove(p->queue.items, p->queue.items + 1, --p->queue.count * sizeof(*p->queue.items));
+    give_turn(p);
+}
+
+static void give_turn(struct prompts *p)
+{
+    if (p->answered || p->queue.count == 0)
+        return;
+    const struct asker *asker = &p->queue.items[0];
+
+    p->answered = mem_checked(event_new(p->loop, asker->fd, EV_READ, on_answered, p));
+    event_add(p->answered, NULL);
+    p->on_turn(p->context, asker->ssh);
+    send(asker->fd, "", 1, MSG_NOSIGNAL);
+}
+
+static void on_arrival(evutil_socket_t listener, short what, void *context)
+{
+    struct prompts *p = context;
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+    int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+
+    (void)what;
+    if (fd < 0 || getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
+        peer.uid != geteuid()) {
+        io_close(&fd);
+        return;
+    }
+    VEC_PUSH(p->queue, (struct asker){fd, getsid(peer.pid)});
+    give_turn(p);
+}
+
+/* An abstract socket, which leaves no file behind. */
+static int listen_at(const char *name)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "%s", name);
+    if (fd >= 0 &&
+        (bind(fd, (struct sockaddr *)&address, sizeof(address)) != 0 || listen(fd, SOMAXCONN) != 0))
+        io_close(&fd);
+    return fd;
+}
+
+struct prompts *prompts_open(struct event_base *loop, void (*on_turn)(void *context, pid_t ssh),
+                             void *context)
+{
+    const char *terminal = foreground_terminal(), *program = users_askpass(terminal != NULL);
+    char self[PATH_MAX] = "", name[40];
+
+    snprintf(name, sizeof(name), "lapwing-%016" PRIx64, io_random());
+    int fd = (terminal || program) && readlink("/proc/self/exe", self, sizeof(self) - 1) > 0
+                 ? listen_at(name)
+                 : -1;
+
+    if (fd < 0)
+        return NULL;
+    struct prompts *p = NEW(struct prompts);
+
+    *p = (struct prompts){.loop = loop, .fd = fd, .on_turn = on_turn, .context = context};
+    p->arrival = mem_checked(event_new(loop, fd, EV_READ | EV_PERSIST, on_arrival, p));
+    event_add(p->arrival, NULL);
+    VEC_PUSH(p->environment, mem_format("SSH_ASKPASS=%s", self));
+    VEC_PUSH(p->environment, mem_text("SSH_ASKPASS_REQUIRE=force"));
+    VEC_PUSH(p->environment, mem_format(ASKPASS_SOCKET_VARIABLE "=%s", name));
+    VEC_PUSH(p->environment, program ? mem_format(ASKPASS_PROGRAM_VARIABLE "=%s", program)
+                                     : mem_format(ASKPASS_TERMINAL_VARIABLE "=%s", terminal));
+    if (!getenv("DISPLAY")) /* before OpenSSH 8.4, only this made ssh use the program */
+        text_list_add(&p->environment, "DISPLAY=none");
+    return p;
+}
+
+const text_list *prompts_environment(const struct prompts *p)
+{
+    return p ? &p->environment : NULL;
+}
+
+bool prompts_showing(const struct prompts *p)
+{
+    return p && p->answered;
+}
+
+bool prompts_involve(const struct prompts *p, pid_t ssh)
+{
+    for (size_t i = 0; p && i < p->queue.count; i++)
+        if (p->queue.items[i].ssh == ssh)
+            return true;
+    return false;
+}
+
+void prompts_close(struct prompts *p)
+{
+    if (!p)
+        return;
+    if (p->answered)
+        event_free(p->answered);
+    event_free(p->arrival);
+    close(p->fd);
+    VEC_EACH(asker, p->queue)
+        close(asker->fd);
+    VEC_FREE(p->queue);
+    text_list_free(&p->environment);
+    free(p);
+}

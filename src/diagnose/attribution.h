@@ -1,0 +1,29 @@
+/* Who made a burst, and who waited through it. Private to diagnose/.
+ *
+ * The agent reads every process at each sample and at a burst's edges, which cuts time into
+ * segments. A process is charged only with what it used beyond its own rate in the calm segments
+ * around the burst, so a steady, heavy one is never blamed. */
+#pragma once
+
+#include "diagnose/ledger.h"
+#include "model/saturation.h"
+
+struct segment {
+    int64_t start_us, end_us; /* on the boot clock */
+    bool ends_in_reading;
+    struct ledger cpu_us, wait_us;
+};
+
+typedef VEC(struct segment) segment_list;
+typedef VEC(struct burst) burst_list;
+
+struct attribution {
+    struct ledger excess_us; /* CPU time beyond each process's own calm rate */
+    struct ledger used_us;   /* all of its CPU time within the burst, estimated */
+    struct ledger waited_us; /* beyond its calm rate of waiting */
+};
+
+/* `all` holds every burst that the segments touch, so that no other one counts as calm. */
+struct attribution attribute_burst(const struct burst *burst, const burst_list *all,
+                                   const segment_list *segments, double cores);
+void attribution_free(struct attribution *a);

@@ -1,0 +1,6 @@
+/* What a recording cannot tell, so that silence is not taken for health. Private to diagnose/. */
+#pragma once
+
+#include "store/scan.h"
+
+text_list list_blind_spots(const struct recording *r, const struct filter *filter);

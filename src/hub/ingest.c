@@ -1,0 +1,239 @@
+#include "hub/ingest.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "hub/intake.h"
+
+/* Agents send each second, so kill -9 costs at most that plus this. */
+#define COMMIT_EVERY_US (500 * MILLISECOND)
+#define READER_PATIENCE_US (300 * MILLISECOND)
+#define RETRY_AFTER_FAILURE_US (2 * SECOND)
+#define LONG_LOCK_US (5 * SECOND)
+#define QUEUE_LIMIT_BYTES ((size_t)256 << 20)
+
+enum delivery_kind { DELIVER_FRAME, DELIVER_CLOCK, DELIVER_ABSENCE };
+
+struct delivery {
+    enum delivery_kind kind;
+    size_t node;
+    int64_t utc_us;
+    struct clock_reading clock;
+    char *bytes; /* a frame or a reason */
+    size_t len;
+};
+
+typedef VEC(struct delivery) delivery_list;
+
+struct ingest_node {
+    struct intake intake;
+    atomic_bool wants_key;
+};
+
+struct ingest {
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t arrived;
+    delivery_list queue;
+    size_t queued_bytes;
+    bool finishing;
+    /* The rest is the thread's until it ends. */
+    struct writer *writer;
+    const char *path;
+    VEC(struct ingest_node) nodes;
+    void (*say)(const char *text);
+    int64_t commit_due_us, committed_utc_us;
+    bool unwritten, has_frames, failing;
+};
+
+static void say_and_free(const struct ingest *in, char *text)
+{
+    in->say(text);
+    free(text);
+}
+
+static void note_absence(struct intake *intake, int64_t utc_us, const char *reason)
+{
+    stream_note(intake->stream,
+                (struct note){.kind = NOTE_ABSENCE, .time_us = utc_us, .text = reason});
+}
+
+static void deliver(struct ingest *in, const struct delivery *d)
+{
+    struct ingest_node *node = &in->nodes.items[d->node];
+    bool was_in_step = node->intake.in_step;
+    struct err e;
+
+    in->unwritten = true;
+    if (d->kind == DELIVER_CLOCK) {
+        intake_clock(&node->intake, d->clock.boot_us, d->clock.offset_us, d->clock.error_us);
+    } else if (d->kind == DELIVER_ABSENCE) {
+        note_absence(&node->intake, d->utc_us, d->bytes);
+    } else if (!intake_frame(&node->intake, (struct span){d->bytes, d->len}, d->utc_us, &e)) {
+        node->wants_key = true;
+        if (was_in_step)
+            note_absence(&node->intake, d->utc_us, e.text);
+    } else if (!in->has_frames) {
+        in->has_frames = true;
+        in->commit_due_us = 0;
+    }
+}
+
+static void commit(struct ingest *in)
+{
+    struct err e;
+    enum commit_result result = writer_commit(in->writer, READER_PATIENCE_US, &e);
+    const char *warning = file_take_warning(writer_file(in->writer));
+    int64_t utc_us = clock_steady_utc_us();
+    bool failing = result == COMMIT_FAILED ||
+                   (result == COMMIT_BUSY && utc_us - in->committed_utc_us > LONG_LOCK_US);
+
+    if (warning)
+        say_and_free(in, mem_format("%s: %s", in->path, warning));
+    if (failing && !in->failing)
+        say_and_free(in, mem_format("%s. What it has is safe; newer data waits in memory", e.text));
+    if (result == COMMIT_DONE && in->failing)
+        say_and_free(in, mem_format("%s is being written again", in->path));
+    in->failing = failing || (in->failing && result != COMMIT_DONE);
+    in->unwritten = result != COMMIT_DONE;
+    in->committed_utc_us = result == COMMIT_DONE ? utc_us : in->committed_utc_us;
+    in->commit_due_us = clock_read_us(CLOCK_MONOTONIC) +
+                        (result == COMMIT_FAILED ? RETRY_AFTER_FAILURE_US : COMMIT_EVERY_US);
+}
+
+/* False once there will be no more. */
+static bool await_deliveries(struct ingest *in, delivery_list *taken)
+{
+    struct timespec due = clock_timespec(in->commit_due_us);
+
+    pthread_mutex_lock(&in->lock);
+    for (int late = 0; in->queue.count == 0 && !in->finishing && !late;)
+        late = in->unwritten ? pthread_cond_timedwait(&in->arrived, &in->lock, &due)
+                             : pthread_cond_wait(&in->arrived, &in->lock);
+    bool more = !in->finishing;
+
+    *taken = in->queue;
+    in->queue = (delivery_list){0};
+    in->queued_bytes = 0;
+    pthread_mutex_unlock(&in->lock);
+    return more;
+}
+
+static void *write_until_finished(void *context)
+{
+    struct ingest *in = context;
+
+    for (bool more = true; more;) {
+        delivery_list taken;
+
+        more = await_deliveries(in, &taken);
+        VEC_EACH(d, taken) {
+            deliver(in, d);
+            free(d->bytes);
+        }
+        VEC_FREE(taken);
+        if (more && in->unwritten && clock_read_us(CLOCK_MONOTONIC) >= in->commit_due_us)
+            commit(in);
+    }
+    return NULL;
+}
+
+static bool close_and_free(struct ingest *in, struct err *e)
+{
+    file_add_note(
+        writer_file(in->writer),
+        &(struct note){.kind = NOTE_ABOUT, .name = ABOUT_ENDED, .value = clock_steady_utc_us()});
+    bool ok =
+        writer_close(in->writer, e) || err_set(e, "%s. It keeps what was recorded until %s",
+                                               e->text, human_clock(in->committed_utc_us).text);
+
+    VEC_EACH(node, in->nodes)
+        intake_free(&node->intake);
+    VEC_FREE(in->nodes);
+    free(in);
+    return ok;
+}
+
+struct ingest *ingest_start(struct writer *writer, const char *path,
+                            const struct cluster_options *options, void (*say)(const char *text),
+                            struct err *e)
+{
+    struct ingest *in = NEW(struct ingest);
+    pthread_condattr_t timing;
+    sigset_t all, before;
+
+    *in = (struct ingest){.writer = writer, .path = path, .say = say};
+    in->committed_utc_us = clock_steady_utc_us();
+    VEC_EXTEND(in->nodes, options->hosts->hosts.count);
+    for (size_t i = 0; i < in->nodes.count; i++) {
+        in->nodes.items[i].intake.stream =
+            writer_add_node(writer, options->hosts->hosts.items[i].name);
+        in->nodes.items[i].intake.interval_us = options->interval_us;
+    }
+    pthread_mutex_init(&in->lock, NULL);
+    pthread_condattr_init(&timing);
+    pthread_condattr_setclock(&timing, CLOCK_MONOTONIC);
+    pthread_cond_init(&in->arrived, &timing);
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int failure = pthread_create(&in->thread, NULL, write_until_finished, in);
+
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!failure)
+        return in;
+    close_and_free(in, e);
+    err_format(e, "cannot start a thread: %s; see your limit on processes (ulimit -u)",
+               strerror(failure));
+    return NULL;
+}
+
+/* A frame that does not fit is dropped, which its node's next one will show. */
+static void enqueue(struct ingest *in, struct delivery d, struct span bytes)
+{
+    pthread_mutex_lock(&in->lock);
+    if (in->queued_bytes < QUEUE_LIMIT_BYTES) {
+        d.bytes = mem_text_n(bytes.at, bytes.len);
+        d.len = bytes.len;
+        in->queued_bytes += sizeof(d) + d.len;
+        VEC_PUSH(in->queue, d);
+        pthread_cond_signal(&in->arrived);
+    }
+    pthread_mutex_unlock(&in->lock);
+}
+
+void ingest_frame(struct ingest *in, size_t node, struct span frame, int64_t arrival_utc_us)
+{
+    enqueue(in, (struct delivery){.kind = DELIVER_FRAME, .node = node, .utc_us = arrival_utc_us},
+            frame);
+}
+
+void ingest_clock(struct ingest *in, size_t node, const struct clock_reading *reading)
+{
+    enqueue(in, (struct delivery){.kind = DELIVER_CLOCK, .node = node, .clock = *reading}, NO_SPAN);
+}
+
+void ingest_absence(struct ingest *in, size_t node, const char *reason)
+{
+    enqueue(
+        in,
+        (struct delivery){.kind = DELIVER_ABSENCE, .node = node, .utc_us = clock_steady_utc_us()},
+        span_of(reason));
+}
+
+bool ingest_take_key_request(struct ingest *in, size_t node)
+{
+    return atomic_exchange(&in->nodes.items[node].wants_key, false);
+}
+
+bool ingest_finish(struct ingest *in, struct err *e)
+{
+    pthread_mutex_lock(&in->lock);
+    in->finishing = true;
+    pthread_cond_signal(&in->arrived);
+    pthread_mutex_unlock(&in->lock);
+    pthread_join(in->thread, NULL);
+    return close_and_free(in, e);
+}

@@ -1,0 +1,28 @@
+/* One recording, from the first connection to the last commit. */
+#pragma once
+
+#include "cluster/cluster.h"
+#include "store/file.h"
+
+struct recorder_options {
+    struct cluster_options cluster;
+    const char *path;
+    struct file_options file;
+    const char *command; /* to note in the recording; may be NULL */
+    int64_t duration_us; /* 0 for no end */
+    int64_t startup_us;  /* how long slow nodes are waited for */
+    /* -1, or a socket to a command's supervisor: the recorder writes a byte once the command may
+     * start, and stops when the socket closes. Without one it stops at SIGINT, SIGTERM or SIGHUP.
+     */
+    int supervisor_fd;
+    void (*say)(const char *text);                                  /* called from two threads */
+    void (*show_progress)(const struct cluster_progress *progress); /* NULL once that is over */
+};
+
+enum recorder_result {
+    RECORDED,
+    RECORDED_IN_PART, /* the end could not be written */
+    NOT_RECORDED,     /* and there is no file */
+};
+
+enum recorder_result recorder_run(const struct recorder_options *options, struct err *e);

@@ -1,0 +1,133 @@
+#include "query/times.h"
+
+#include <ctype.h>
+
+#include "base/clock.h"
+#include "base/span.h"
+#include "base/units.h"
+
+static bool take(struct span *rest, const char *any_of)
+{
+    bool found = rest->len > 0 && strchr(any_of, *rest->at);
+
+    *rest = span_skip(*rest, found);
+    return found;
+}
+
+static bool take_digits(struct span *rest, size_t fewest, size_t most, int highest, int *value)
+{
+    size_t count = 0;
+
+    for (*value = 0; count < most && count < rest->len && isdigit((unsigned char)rest->at[count]);)
+        *value = *value * 10 + rest->at[count++] - '0';
+    *rest = span_skip(*rest, count);
+    return count >= fewest && *value <= highest;
+}
+
+static bool take_clock(struct span *rest, struct tm *tm, int64_t *fraction_us)
+{
+    if (!take_digits(rest, 1, 2, 23, &tm->tm_hour) || !take(rest, ":") ||
+        !take_digits(rest, 2, 2, 59, &tm->tm_min))
+        return false;
+    if (take(rest, ":") && !take_digits(rest, 2, 2, 60, &tm->tm_sec))
+        return false;
+    if (take(rest, ".,")) {
+        int digit;
+
+        for (int64_t unit_us = SECOND / 10; take_digits(rest, 1, 1, 9, &digit); unit_us /= 10)
+            *fraction_us += digit * unit_us;
+    }
+    return true;
+}
+
+static bool take_zone(struct span *rest, int64_t *ahead_s)
+{
+    int sign = span_starts(*rest, "-") ? -1 : 1, hours = 0, minutes = 0;
+
+    if (!take(rest, "Zz")) {
+        if (!take(rest, "+-") || !take_digits(rest, 2, 2, 23, &hours))
+            return false;
+        take(rest, ":");
+        if (rest->len > 0 && !take_digits(rest, 2, 2, 59, &minutes))
+            return false;
+    }
+    *ahead_s = (int64_t)sign * (hours * 3600 + minutes * 60);
+    return rest->len == 0;
+}
+
+static bool parse_iso(struct span rest, int64_t *utc_us)
+{
+    struct tm tm = {.tm_isdst = -1};
+    int64_t fraction_us = 0, ahead_s = 0;
+
+    if (!take_digits(&rest, 4, 4, 4000, &tm.tm_year) || !take(&rest, "-") ||
+        !take_digits(&rest, 2, 2, 12, &tm.tm_mon) || !take(&rest, "-") ||
+        !take_digits(&rest, 2, 2, 31, &tm.tm_mday) ||
+        (take(&rest, "Tt ") && !take_clock(&rest, &tm, &fraction_us)))
+        return false;
+    take(&rest, " ");
+    bool zoned = rest.len > 0;
+    int month = --tm.tm_mon;
+
+    tm.tm_year -= 1900;
+    if (zoned && !take_zone(&rest, &ahead_s))
+        return false;
+    *utc_us = ((zoned ? timegm(&tm) : mktime(&tm)) - ahead_s) * SECOND + fraction_us;
+    return tm.tm_mon == month; /* 30 February would have become March */
+}
+
+static bool parse_time_of_day(struct span rest, int64_t start_us, int64_t end_us, int64_t *utc_us)
+{
+    struct tm wanted = {0}, day;
+    time_t start = start_us / SECOND;
+    int64_t fraction_us = 0, nearest_us = INT64_MAX;
+
+    if (!take_clock(&rest, &wanted, &fraction_us) || rest.len > 0 || !localtime_r(&start, &day))
+        return false;
+    for (int days = -1; days <= 1; days++) {
+        struct tm tm = wanted;
+
+        tm.tm_year = day.tm_year;
+        tm.tm_mon = day.tm_mon;
+        tm.tm_mday = day.tm_mday + days;
+        tm.tm_isdst = -1;
+        int64_t us = mktime(&tm) * SECOND + fraction_us;
+        /* A recording that began at 03:12:20 still holds "03:12". */
+        int64_t distance_us = MAX(MAX(start_us - MINUTE - us, us - end_us), 0);
+
+        if (distance_us < nearest_us) {
+            nearest_us = distance_us;
+            *utc_us = us;
+        }
+    }
+    return true;
+}
+
+static bool parse_unix(struct span rest, int64_t *utc_us)
+{
+    const char *point = memchr(rest.at, '.', rest.len);
+
+    return (point ? (size_t)(point - rest.at) : rest.len) <= 10 && span_decimal(&rest, 6, utc_us) &&
+           rest.len == 0;
+}
+
+bool parse_time(const char *text, int64_t start_us, int64_t end_us, int64_t *utc_us, struct err *e)
+{
+    struct span trimmed = span_trim(span_of(text));
+    int64_t length_us;
+
+    if (span_starts(trimmed, "+") || span_starts(trimmed, "-")) {
+        if (!parse_duration(trimmed.at + 1, &length_us, e))
+            return false;
+        *utc_us = *trimmed.at == '+' ? start_us + length_us : end_us - length_us;
+    } else if (!parse_iso(trimmed, utc_us) &&
+               !parse_time_of_day(trimmed, start_us, end_us, utc_us) &&
+               !parse_unix(trimmed, utc_us)) {
+        return err_set(e,
+                       "'%s' is not a time; try 2026-03-01T03:12:00, 03:12, Unix seconds, "
+                       "+90s from the start or -2h from the end",
+                       text);
+    }
+    *utc_us = MAX(*utc_us, 1); /* to a filter, 0 means no bound */
+    return true;
+}

@@ -1,0 +1,115 @@
+#include "store/packing.h"
+
+#include <zstd.h>
+
+enum { LEVEL = 6, OWN_TABLES_FROM_BYTES = 768, GROUP_LIMIT_BYTES = 1 << 30, PROCESS_GROUP = 1 };
+
+static const size_t group_starts[COLUMN_GROUP_COUNT + 1] = {0, COLUMN_VERSIONS, COLUMN_SERIES,
+                                                            COLUMN_LIMIT};
+
+static void compress(ZSTD_CCtx *zstd, struct span bytes, ZSTD_EndDirective then, struct buf *out)
+{
+    ZSTD_inBuffer in = {bytes.at, bytes.len, 0};
+    size_t left;
+
+    do {
+        ZSTD_outBuffer room = {buf_room(out, ZSTD_CStreamOutSize()), ZSTD_CStreamOutSize(), 0};
+
+        left = ZSTD_compressStream2(zstd, &room, &in, then);
+        out->len += room.pos;
+    } while (!ZSTD_isError(left) && (in.pos < in.size || (then != ZSTD_e_continue && left > 0)));
+}
+
+static void pack_group(ZSTD_CCtx *zstd, const struct encoder *enc, size_t first, size_t end,
+                       struct buf *out)
+{
+    struct buf lengths = {0}, packed = {0};
+    size_t size = 0;
+
+    end = CLAMP(enc->columns.count, first, end);
+    buf_put_unsigned(&lengths, end - first);
+    for (size_t i = first; i < end; i++) {
+        buf_put_unsigned(&lengths, enc->columns.items[i].len);
+        size += enc->columns.items[i].len;
+    }
+    ZSTD_CCtx_setPledgedSrcSize(zstd, lengths.len + size);
+    compress(zstd, buf_span(&lengths), ZSTD_e_continue, &packed);
+    /* Each long column ends a zstd block, and so gets entropy tables that fit it alone. */
+    for (size_t i = first; i < end; i++) {
+        struct span column = buf_span(&enc->columns.items[i]);
+
+        compress(zstd, column, column.len >= OWN_TABLES_FROM_BYTES ? ZSTD_e_flush : ZSTD_e_continue,
+                 &packed);
+    }
+    compress(zstd, span_of(""), ZSTD_e_end, &packed);
+    buf_put_span(out, buf_span(&packed));
+    buf_free(&lengths);
+    buf_free(&packed);
+}
+
+void pack_columns(const struct encoder *by_column, struct buf *out)
+{
+    ZSTD_CCtx *zstd = mem_checked(ZSTD_createCCtx());
+
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, LEVEL);
+    for (int group = 0; group < COLUMN_GROUP_COUNT; group++)
+        pack_group(zstd, by_column, group_starts[group], group_starts[group + 1], out);
+    ZSTD_freeCCtx(zstd);
+}
+
+static bool decompress(struct span packed, struct buf *out)
+{
+    unsigned long long size = ZSTD_getFrameContentSize(packed.at, packed.len);
+
+    out->len = 0;
+    if (size > GROUP_LIMIT_BYTES) /* zstd's errors are huge sizes */
+        return false;
+    if (ZSTD_decompress(buf_room(out, size), size, packed.at, packed.len) != size)
+        return false;
+    out->len = size;
+    return true;
+}
+
+static bool unpack_group(struct span packed, int group, struct unpacked *into)
+{
+    if (!decompress(packed, &into->groups[group]))
+        return false;
+    struct cursor in = cursor_over(buf_span(&into->groups[group]));
+    size_t first = group_starts[group];
+    size_t end = first + cursor_bounded(&in, group_starts[group + 1] - first);
+
+    while (into->columns.count < end)
+        VEC_PUSH(into->columns, cursor_over(span_of("")));
+    for (size_t i = first; i < end; i++)
+        into->columns.items[i].left = cursor_unsigned(&in);
+    for (size_t i = first; i < end; i++)
+        into->columns.items[i] = cursor_over(cursor_bytes(&in, into->columns.items[i].left));
+    return !in.bad;
+}
+
+bool unpack_columns(struct span packed, bool without_processes, struct unpacked *into,
+                    struct decoder *dec)
+{
+    struct cursor in = cursor_over(packed);
+
+    into->columns.count = 0;
+    for (int group = 0; group < COLUMN_GROUP_COUNT; group++) {
+        struct span bytes = cursor_span(&in);
+
+        if (in.bad ||
+            (!(without_processes && group == PROCESS_GROUP) && !unpack_group(bytes, group, into)))
+            return false;
+    }
+    *dec = (struct decoder){.by_column = true,
+                            .columns = into->columns.items,
+                            .column_count = into->columns.count,
+                            .without_processes = without_processes};
+    return true;
+}
+
+void unpacked_free(struct unpacked *u)
+{
+    for (int group = 0; group < COLUMN_GROUP_COUNT; group++)
+        buf_free(&u->groups[group]);
+    VEC_FREE(u->columns);
+}

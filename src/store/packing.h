@@ -1,0 +1,20 @@
+/* Columns, compressed for the disk. They go in three groups, so that a reader of node metrics
+ * never unpacks the processes. */
+#pragma once
+
+#include "model/codec.h"
+
+void pack_columns(const struct encoder *by_column, struct buf *out);
+
+enum { COLUMN_GROUP_COUNT = 3 };
+
+/* A zeroed one is ready, and can be used again and again. */
+struct unpacked {
+    struct buf groups[COLUMN_GROUP_COUNT];
+    VEC(struct cursor) columns;
+};
+
+/* Makes *dec read `packed` from `into`. False if the bytes are not packed columns. */
+bool unpack_columns(struct span packed, bool without_processes, struct unpacked *into,
+                    struct decoder *dec);
+void unpacked_free(struct unpacked *u);

@@ -1,0 +1,154 @@
+#include "store/recording.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "store/catalogue.h"
+#include "store/gaps.h"
+#include "store/opening.h"
+
+enum { MOST_DAMAGE_LISTED = 50 };
+
+struct recording *recording_open(const char *path, struct err *e)
+{
+    struct recording *r = NEW(struct recording);
+
+    r->path = mem_text(path);
+    if (!opening_connect(r, e) || !catalogue_load(r, e)) {
+        recording_close(r);
+        return NULL;
+    }
+    VEC_EACH(node, r->nodes)
+        gaps_find(r, *node);
+    return r;
+}
+
+static void free_node(struct recorded_node *node)
+{
+    VEC_EACH(run, node->runs) {
+        VEC_FREE((*run)->clock);
+        free(*run);
+    }
+    VEC_EACH(block, node->blocks) {
+        VEC_EACH(tail, (*block)->tails)
+            buf_free(&tail->batches);
+        VEC_FREE((*block)->tails);
+        free(*block);
+    }
+    VEC_EACH(gap, node->gaps)
+        free(gap->reason);
+    VEC_EACH(absence, node->absences)
+        free(absence->reason);
+    VEC_FREE(node->runs);
+    VEC_FREE(node->blocks);
+    VEC_FREE(node->gaps);
+    VEC_FREE(node->absences);
+    VEC_FREE(node->stalls);
+    map_free(node->user_names, free);
+    free(node->user_names);
+    facts_free(&node->facts);
+    free(node->name);
+    free(node);
+}
+
+void recording_close(struct recording *r)
+{
+    if (!r)
+        return;
+    VEC_EACH(node, r->nodes)
+        free_node(*node);
+    VEC_FREE(r->nodes);
+    text_list_free(&r->damage);
+    sqlite3_close(r->db);
+    free(r->path);
+    free(r);
+}
+
+void recording_note_damage(struct recording *r, const char *format, ...)
+{
+    char text[512];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(text, sizeof(text), format, args);
+    va_end(args);
+    if (text_list_has(&r->damage, text))
+        return;
+    if (r->damage.count < MOST_DAMAGE_LISTED)
+        text_list_add(&r->damage, text);
+    else
+        r->unlisted_damage++;
+}
+
+/* Each fetch is a transaction of its own, because a reader holds up the recorder. */
+enum fetch_result recording_fetch(struct recording *r, const struct chunk *chunk, struct buf *data)
+{
+    enum fetch_result result = FETCH_DAMAGED;
+    sqlite3_stmt *query;
+
+    data->len = 0;
+    if (sqlite3_prepare_v2(r->db, "SELECT data FROM chunks WHERE id = ?", -1, &query, NULL) ==
+        SQLITE_OK) {
+        sqlite3_bind_int64(query, 1, chunk->id);
+        int code = sqlite3_step(query);
+
+        if (code == SQLITE_ROW)
+            buf_add_span(data, row_bytes(query, 0));
+        if (code == SQLITE_ROW && hash_span(buf_span(data), 0) == chunk->data_checksum)
+            result = FETCH_DONE;
+        else if (code == SQLITE_DONE && !r->finished)
+            result = FETCH_GONE;
+    }
+    sqlite3_finalize(query);
+    return result;
+}
+
+int64_t run_utc_us(const struct run *run, int64_t boot_us)
+{
+    const struct clock_point *points = run->clock.items;
+    size_t low = 0, high = run->clock.count;
+
+    if (high == 0)
+        return boot_us + run->rough_offset_us;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+
+        if (points[middle].boot_us <= boot_us)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == 0 || low == run->clock.count)
+        return boot_us + points[low ? low - 1 : 0].offset_us;
+    const struct clock_point *a = &points[low - 1], *b = &points[low];
+    double share = (double)(boot_us - a->boot_us) / (double)(b->boot_us - a->boot_us);
+
+    return boot_us + a->offset_us + llround(share * (double)(b->offset_us - a->offset_us));
+}
+
+const char *node_user_name(const struct recorded_node *node, int64_t uid)
+{
+    char *name = uid < 0 ? NULL : map_get(node->user_names, (uint64_t)uid);
+
+    if (!name && uid >= 0) {
+        const char *known = facts_user(&node->facts, uid);
+
+        name = known ? mem_text(known) : mem_format("%" PRId64, uid);
+        map_put(node->user_names, (uint64_t)uid, name);
+    }
+    return name;
+}
+
+double node_fact_number(const struct recorded_node *node, const char *fact)
+{
+    const char *text = facts_get(&node->facts, fact);
+
+    return text ? strtod(text, NULL) : NAN;
+}
+
+bool node_fact_is(const struct recorded_node *node, const char *fact, const char *text)
+{
+    return span_is(span_of(facts_get(&node->facts, fact)), text);
+}

@@ -1,0 +1,76 @@
+/* A recording opened for reading: what it held at that moment, even if it is still growing.
+ * Opening reads the notes and the list of blocks; store/scan.h reads the blocks themselves. */
+#pragma once
+
+#include "base/err.h"
+#include "base/map.h"
+#include "model/facts.h"
+#include "store/rows.h"
+
+struct clock_point {
+    int64_t boot_us, offset_us, error_us;
+};
+
+/* One start of an agent on a node. */
+struct run {
+    int64_t id;
+    uint64_t boot;
+    int64_t rough_offset_us;
+    VEC(struct clock_point) clock;
+};
+
+struct tail {
+    int64_t start_us, end_us;
+    struct buf batches;
+};
+
+struct block {
+    int64_t id;
+    const struct run *run;
+    int64_t start_us, end_us;           /* on the node's boot clock */
+    struct chunk base, summary, detail; /* an id of 0 means that there is none */
+    VEC(struct tail) tails;
+};
+
+struct gap {
+    int64_t start_us, end_us; /* UTC */
+    char *reason;
+};
+
+struct recorded_node {
+    char *name;
+    fact_list facts;
+    struct map *user_names;
+    VEC(struct run *) runs;
+    VEC(struct block *) blocks; /* in order of time */
+    VEC(struct gap) gaps;
+    VEC(struct gap) absences; /* as noted: a moment and a reason */
+    VEC(struct note) stalls;
+};
+
+struct recording {
+    char *path;
+    sqlite3 *db;
+    VEC(struct recorded_node *) nodes; /* in the order in which they were asked for */
+    int64_t start_us, end_us;          /* UTC */
+    int64_t interval_us, fast_us;
+    bool finished;    /* false while it grows, and if its recorder was killed */
+    bool trimmed;     /* --max-size dropped something */
+    text_list damage; /* what could not be read; scans add to it */
+    size_t unlisted_damage;
+};
+
+struct recording *recording_open(const char *path, struct err *e);
+void recording_close(struct recording *r); /* accepts NULL */
+void recording_note_damage(struct recording *r, const char *format, ...) PRINTF_LIKE(2, 3);
+
+enum fetch_result { FETCH_DONE, FETCH_GONE /* dropped since opening */, FETCH_DAMAGED };
+enum fetch_result recording_fetch(struct recording *r, const struct chunk *chunk, struct buf *data);
+
+/* Never runs backwards within a run. */
+int64_t run_utc_us(const struct run *run, int64_t boot_us);
+/* The user's name, else the uid in digits, else NULL. It lasts as long as the recording. */
+const char *node_user_name(const struct recorded_node *node, int64_t uid);
+/* NAN if the fact is unknown. */
+double node_fact_number(const struct recorded_node *node, const char *fact);
+bool node_fact_is(const struct recorded_node *node, const char *fact, const char *text);

@@ -1,0 +1,63 @@
+#include "store/retention.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Summaries alone would fill the file in the end, and leave no detail even of the last minutes. */
+enum { DETAIL_KEEPS_ONE_PART_IN = 4 };
+
+void retention_add(struct retention *r, const struct sealed_block *block)
+{
+    if (r->max_bytes == 0)
+        return;
+    VEC_PUSH(r->blocks, *block);
+    r->detail_bytes += block->detail_bytes;
+}
+
+static int64_t used_bytes(sqlite3 *db)
+{
+    sqlite3_stmt *query;
+    int64_t bytes = -1;
+
+    if (sqlite3_prepare_v2(db,
+                           "SELECT (page_count - freelist_count) * page_size FROM "
+                           "pragma_page_count, pragma_freelist_count, pragma_page_size",
+                           -1, &query, NULL) == SQLITE_OK &&
+        sqlite3_step(query) == SQLITE_ROW)
+        bytes = sqlite3_column_int64(query, 0);
+    sqlite3_finalize(query);
+    return bytes;
+}
+
+static bool delete_chunk(sqlite3 *db, int64_t id)
+{
+    char sql[64];
+
+    snprintf(sql, sizeof(sql), "DELETE FROM chunks WHERE id = %" PRId64, id);
+    return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK;
+}
+
+bool retention_enforce(struct retention *r, sqlite3 *db)
+{
+    bool ok = true;
+
+    while (ok && r->max_bytes > 0 && used_bytes(db) > r->max_bytes) {
+        bool has_bare_block = r->first_kept < r->first_with_detail;
+        bool much_detail = (int64_t)r->detail_bytes > r->max_bytes / DETAIL_KEEPS_ONE_PART_IN;
+
+        if (r->first_with_detail < r->blocks.count && (much_detail || !has_bare_block)) {
+            const struct sealed_block *block = &r->blocks.items[r->first_with_detail++];
+
+            r->detail_bytes -= block->detail_bytes;
+            ok = delete_chunk(db, block->detail_id);
+        } else if (has_bare_block) {
+            const struct sealed_block *block = &r->blocks.items[r->first_kept++];
+
+            ok = delete_chunk(db, block->base_id) && delete_chunk(db, block->summary_id);
+        } else {
+            r->cannot_fit = true;
+            break;
+        }
+    }
+    return ok;
+}

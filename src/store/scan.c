@@ -1,0 +1,193 @@
+#include "store/scan.h"
+
+#include "base/units.h"
+#include "store/packing.h"
+
+struct scan {
+    struct recording *recording;
+    struct filter filter;
+    size_t next_node, next_block, next_tail;
+    const struct recorded_node *node;
+    const struct block *block; /* NULL between blocks */
+    struct buf packed;
+    struct unpacked unpacked;
+    struct decoder decoder;
+    struct batch batch;
+    struct state state;
+    struct moment moment;
+    bool broken, fresh;
+};
+
+bool filter_wants_node(const struct filter *f, const struct recorded_node *node)
+{
+    return (!f->nodes || text_list_has(f->nodes, node->name)) &&
+           (!f->only_node || strcmp(f->only_node, node->name) == 0);
+}
+
+bool filter_wants_user(const struct filter *f, const struct recorded_node *node, int64_t uid)
+{
+    struct span digits = span_of(f->user);
+    int64_t number;
+
+    return !f->user || span_is(span_of(node_user_name(node, uid)), f->user) ||
+           (span_integer(&digits, &number) && digits.len == 0 && number == uid);
+}
+
+bool filter_overlaps(const struct filter *f, int64_t start_us, int64_t end_us)
+{
+    return (!f->from_us || end_us >= f->from_us) && (!f->to_us || start_us <= f->to_us);
+}
+
+struct scan *scan_open(struct recording *r, const struct filter *filter)
+{
+    struct scan *scan = NEW(struct scan);
+
+    scan->recording = r;
+    scan->filter = *filter;
+    return scan;
+}
+
+static void note_damage(struct scan *scan, const char *part, const char *fault)
+{
+    const struct block *block = scan->block;
+
+    recording_note_damage(scan->recording, "the %s of %s from %s to %s %s", part, scan->node->name,
+                          human_clock(run_utc_us(block->run, block->start_us)).text,
+                          human_clock(run_utc_us(block->run, block->end_us)).text, fault);
+}
+
+static bool load(struct scan *scan, const struct chunk *chunk, const char *part)
+{
+    enum fetch_result result =
+        chunk->id ? recording_fetch(scan->recording, chunk, &scan->packed) : FETCH_GONE;
+
+    if (result == FETCH_DAMAGED)
+        note_damage(scan, part, "fails its checksum");
+    if (result != FETCH_DONE)
+        return false;
+    if (!unpack_columns(buf_span(&scan->packed), scan->filter.without_processes, &scan->unpacked,
+                        &scan->decoder)) {
+        note_damage(scan, part, "cannot be unpacked");
+        return false;
+    }
+    scan->decoder.wants_series = scan->filter.wants_series;
+    scan->decoder.context = scan->filter.context;
+    return true;
+}
+
+static bool start_block(struct scan *scan)
+{
+    const struct block *block = scan->block;
+    const struct filter *f = &scan->filter;
+    struct err e;
+
+    scan->broken |= block->run != scan->moment.run || block->start_us != scan->state.time_us;
+    scan->fresh = true;
+    scan->next_tail = 0;
+    if (!block->base.id)
+        note_damage(scan, "data", "has lost its beginning");
+    if (!load(scan, &block->base, "data"))
+        return false;
+    if (!decoder_next(&scan->decoder, &scan->batch) || scan->batch.kind != BATCH_BASE ||
+        !state_apply(&scan->state, &scan->batch, &e)) {
+        note_damage(scan, "data", "is malformed");
+        return false;
+    }
+    if (!load(scan, &block->detail, "detail") && !load(scan, &block->summary, "summary")) {
+        scan->decoder = decoder_over(span_of(""));
+        return true;
+    }
+    scan->next_tail = block->tails.count;
+    VEC_EACH(series, scan->state.series)
+        if (series->spec.name && f->wants_series && !f->wants_series(f->context, &series->spec))
+            decoder_skip_series(&scan->decoder, series->spec.id);
+    return true;
+}
+
+static bool next_block(struct scan *scan)
+{
+    for (;;) {
+        while (!scan->node || scan->next_block == scan->node->blocks.count) {
+            if (scan->next_node == scan->recording->nodes.count)
+                return false;
+            const struct recorded_node *node = scan->recording->nodes.items[scan->next_node++];
+
+            scan->node = filter_wants_node(&scan->filter, node) ? node : NULL;
+            scan->next_block = 0;
+        }
+        const struct block *block = scan->node->blocks.items[scan->next_block++];
+
+        scan->block = block;
+        if (filter_overlaps(&scan->filter, run_utc_us(block->run, block->start_us),
+                            run_utc_us(block->run, block->end_us)) &&
+            start_block(scan))
+            return true;
+        scan->block = NULL;
+    }
+}
+
+static bool next_batch(struct scan *scan)
+{
+    struct err e;
+
+    while (!decoder_next(&scan->decoder, &scan->batch)) {
+        if (scan->decoder.bad)
+            note_damage(scan, "data", "is malformed");
+        if (scan->decoder.bad || scan->next_tail == scan->block->tails.count)
+            return false;
+        scan->decoder =
+            decoder_over(buf_span(&scan->block->tails.items[scan->next_tail++].batches));
+    }
+    if (scan->filter.without_processes) { /* tails are interleaved, so they always have them */
+        VEC_EACH(version, scan->batch.versions)
+            version_release(*version);
+        scan->batch.versions.count = scan->batch.process_changes.count = 0;
+        scan->batch.endings.count = 0;
+    }
+    if (scan->batch.kind != BATCH_BASE && state_apply(&scan->state, &scan->batch, &e))
+        return true;
+    note_damage(scan, "data", "is malformed");
+    return false;
+}
+
+const struct moment *scan_next(struct scan *scan)
+{
+    while (scan->block || next_block(scan)) {
+        if (!next_batch(scan)) {
+            scan->block = NULL;
+            continue;
+        }
+        int64_t utc_us = run_utc_us(scan->block->run, scan->batch.time_us);
+        bool sample = batch_is_sample(&scan->batch);
+
+        if (scan->filter.to_us && utc_us > scan->filter.to_us)
+            scan->block = NULL;
+        if (!scan->block || utc_us < scan->filter.from_us)
+            continue;
+        scan->moment =
+            (struct moment){scan->node, scan->block->run, &scan->batch,         &scan->state,
+                            utc_us,     scan->broken,     sample && scan->fresh};
+        scan->broken = false;
+        scan->fresh &= !sample;
+        return &scan->moment;
+    }
+    return NULL;
+}
+
+void scan_close(struct scan *scan)
+{
+    if (!scan)
+        return;
+    buf_free(&scan->packed);
+    unpacked_free(&scan->unpacked);
+    batch_free(&scan->batch);
+    state_free(&scan->state);
+    free(scan);
+}
+
+int64_t moment_process_id(const struct moment *m, const struct version *v)
+{
+    uint64_t key = hash_number(version_process_key(v), hash_text(m->node->name, m->run->boot));
+
+    return (int64_t)(key >> 11);
+}
