@@ -16,8 +16,8 @@
 #define FIRST_MOUNTS_PATIENCE_US (20 * MILLISECOND)
 #define LAST_FRAME_PATIENCE_US (5 * SECOND)
 /* Readings may take this share of a core, and save up for a few bursts in a row. */
-#define READING_SHARE 0.01
-#define MOST_SAVED_US (100.0 * MILLISECOND)
+#define READING_SHARE 0.001
+#define MOST_SAVED_US (25.0 * MILLISECOND)
 
 struct sampler {
     struct sampler_options options;
@@ -48,7 +48,7 @@ static void take_reading(struct sampler *s, bool at_end)
     int64_t before_us = clock_read_us(CLOCK_THREAD_CPUTIME_ID);
 
     editor_begin(&s->editor, BATCH_READING, clock_boot_us());
-    processes_read_clocks(s->processes, &s->editor, at_end);
+    processes_read_clocks(s->processes, &s->editor, at_end ? &s->saturation.burst : NULL);
     sender_add(&s->uplink.sender, &s->editor);
     s->reading_budget_us -= (double)(clock_read_us(CLOCK_THREAD_CPUTIME_ID) - before_us);
 }

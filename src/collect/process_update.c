@@ -10,7 +10,9 @@
 /* A young process is often about to exec, to set its title or to be moved to its cgroup. */
 #define YOUNG_US (2 * SECOND)
 
-enum { MOST_CPUS = 8192, READS_BETWEEN_CGROUPS = 16 };
+#define TICKING_OVER_NS 10000000
+
+enum { MOST_CPUS = 8192, READS_PER_CHECK = 4, READS_BETWEEN_CGROUPS = 16 };
 
 static struct span allowed_cpus(int32_t pid, char *text, size_t size)
 {
@@ -56,7 +58,7 @@ static void read_cmdline(struct processes *ps, struct tracked *t)
 }
 
 static void update_identity(struct processes *ps, struct tracked *t,
-                            const struct process_stat *stat, struct editor *ed)
+                            const struct process_stat *stat, struct editor *ed, bool ran)
 {
     struct identity who = t->process ? version_identity(t->process->version)
                                      : (struct identity){.pid = t->pid, .uid = -1};
@@ -76,10 +78,10 @@ static void update_identity(struct processes *ps, struct tracked *t,
     who.ppid = stat->ppid;
     who.start_us = stat->start_us;
     who.texts[PT_COMMAND] = span_of(stat->command);
-    if (has_cmdline || !t->process)
+    if ((has_cmdline && ran) || !t->process)
         read_uid(ps, t->pid, &who.uid);
     struct span allowed = ps->has_clocks ? allowed_cpus(t->pid, cpus, sizeof(cpus)) : NO_SPAN;
-    bool wants_cgroup = t->needs_identity || execed || t->reads % READS_BETWEEN_CGROUPS == 0;
+    bool wants_cgroup = t->needs_identity || execed || !ran || t->reads % READS_BETWEEN_CGROUPS == 0;
     struct span cgroups = wants_cgroup && (stat->state != 'Z' || !t->process)
                               ? tracked_read(ps, t->pid, "cgroup")
                               : NO_SPAN;
@@ -93,9 +95,10 @@ static void update_identity(struct processes *ps, struct tracked *t,
     t->io_denied &= who.uid == old_uid && !execed;
     t->process = edit_identity(ed, t->process, &who);
     t->image = stat->image;
-    t->needs_identity = has_cmdline && (ed->batch.time_us - stat->start_us < YOUNG_US ||
-                                        ((t->needs_identity || execed) && !t->cmdline));
-    t->due = t->needs_identity;
+    t->due = has_cmdline && !t->cmdline && (execed || (t->needs_identity && t->due));
+    t->needs_identity =
+        t->due || (has_cmdline && (ed->batch.time_us - stat->start_us < YOUNG_US ||
+                                   (t->needs_identity && !t->cmdline)));
     mem_replace_text(&t->cmdline, NULL);
 }
 
@@ -118,8 +121,13 @@ static void update_sizes(struct processes *ps, struct tracked *t, const struct p
 static void update_io(struct processes *ps, struct tracked *t, struct editor *ed)
 {
     static const enum process_field fields[] = {PF_READ_BYTES, PF_WRITE_BYTES};
-    struct span text = t->io_denied ? NO_SPAN : tracked_read_kept(ps, t, FILE_IO);
     int64_t bytes[2];
+
+    if (t->io_denied)
+        return;
+    /* Most processes never touch a disk, and their file is not worth its pinned memory. */
+    struct span text = t->io_bytes[0] || t->io_bytes[1] ? tracked_read_kept(ps, t, FILE_IO)
+                                                        : tracked_read(ps, t->pid, "io");
 
     if (!parse_process_io(text, &bytes[0], &bytes[1])) {
         t->io_denied |= !text.at && (errno == EACCES || errno == EPERM);
@@ -135,10 +143,21 @@ static void update_io(struct processes *ps, struct tracked *t, struct editor *ed
     }
 }
 
+/* Most of what runs on a node wakes briefly, again and again, as the same process. Its user, its
+ * CPUs and its first I/O are then checked at every fourth read, and once more when it falls quiet. */
+static bool is_ticking_over(const struct tracked *t, const struct process_stat *stat)
+{
+    return t->clock_ns != t->read_clock_ns && t->ran_before && !t->needs_identity &&
+           t->clock_ns - t->thorough_clock_ns < TICKING_OVER_NS && t->reads % READS_PER_CHECK != 0 &&
+           stat->image == t->image && stat->ppid == t->process->version->ppid && stat->state != 'Z';
+}
+
 bool tracked_update(struct processes *ps, struct tracked *t, struct editor *ed)
 {
     struct process_stat stat;
-    bool first = !t->process, unprompted = t->clock_ns == t->read_clock_ns;
+    bool first = !t->process;
+    /* One that has not run can only have been changed from outside. */
+    bool ran = first || t->due || t->clock_ns != t->read_clock_ns || !ps->has_clocks;
 
     if (!parse_process_stat(tracked_read_kept(ps, t, FILE_STAT), &stat) || stat.state == 'X' ||
         (!first && stat.start_us != t->process->version->start_us))
@@ -147,18 +166,23 @@ bool tracked_update(struct processes *ps, struct tracked *t, struct editor *ed)
         t->clock_ns = (stat.user_us + stat.system_us) * 1000;
     if (first)
         t->children_us = t->born_in_view ? 0 : stat.children_us;
-    update_identity(ps, t, &stat, ed);
+    bool thorough = first || !is_ticking_over(t, &stat);
+
+    if (thorough)
+        update_identity(ps, t, &stat, ed, ran);
     edit_field(ed, t->process, PF_CPU_US, t->clock_ns / 1000, t->born_in_view);
-    tracked_update_wait(ps, t, stat.threads, ed);
+    if (ran)
+        tracked_update_wait(ps, t, stat.threads, 0, ed);
     edit_process_stat(ed, t->process, &stat, t->born_in_view);
-    update_sizes(ps, t, &stat, ed, first || unprompted || t->reads % READS_BETWEEN_CGROUPS == 0);
-    if (stat.state != 'Z' || process_knows(t->process, PF_READ_BYTES) || first)
+    update_sizes(ps, t, &stat, ed, first);
+    if (ran && (thorough || t->io_bytes[0] || t->io_bytes[1]))
         update_io(ps, t, ed);
+    t->thorough_clock_ns = thorough ? t->clock_ns : t->thorough_clock_ns;
     t->unexplained_us += stat.children_us - t->children_us;
     t->children_us = stat.children_us;
     t->read_clock_ns = t->clock_ns;
     t->reads = t->reads == UINT8_MAX ? READS_BETWEEN_CGROUPS : t->reads + 1;
     /* One that is woken, or continued, changes its state before it gets to run. */
-    t->due |= stat.state == 'R' || stat.state == 'D';
+    t->due |= stat.state == 'R' || stat.state == 'D' || !thorough;
     return true;
 }

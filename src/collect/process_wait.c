@@ -106,7 +106,7 @@ static void read_threads(struct processes *ps, struct tracked *t, int64_t thread
     table->listed_us = now_us;
 }
 
-void tracked_update_wait(struct processes *ps, struct tracked *t, int64_t threads,
+void tracked_update_wait(struct processes *ps, struct tracked *t, int64_t threads, int64_t least_us,
                          struct editor *ed)
 {
     int64_t run_ns;
@@ -122,6 +122,7 @@ void tracked_update_wait(struct processes *ps, struct tracked *t, int64_t thread
         return;
     }
     /* A kernel that keeps no such statistics shows zeros. */
-    if (run_ns > 0 || t->clock_ns == 0)
+    if ((run_ns > 0 || t->clock_ns == 0) &&
+        t->wait_ns / 1000 - t->process->values[PF_WAIT_US] >= least_us)
         edit_field(ed, t->process, PF_WAIT_US, t->wait_ns / 1000, t->born_in_view);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -12,10 +13,20 @@
 #define FOLLOWED_CORES 0.05F
 /* In a burst, a process that ran this long may be its culprit, so its name must be current. */
 #define NOTABLE_RUN_NS 10000000
+/* Less than this makes neither a culprit nor a victim, and is left for the next sample. */
+#define TRIFLE_US (3 * MILLISECOND)
+#define UNSEEN_MEMORY_MS 3000.0
+#define CULPRIT_SHARE 0.25 /* the least of a burst that its maker takes */
 
 enum {
-    REFRESH_EVERY_SAMPLES = 60, /* swapping and renicing change a process that never runs */
+    /* Swapping and renicing change a process that never runs, so a few are read at each sample. */
+    REFRESHED_PER_SAMPLE = 8,
+    FEWEST_SAMPLES_PER_REFRESH = 10,
+    MOST_SAMPLES_PER_REFRESH = 300,
     IDLE_SAMPLES_BEFORE_CLOSING = 5,
+    IDLE_SAMPLES_BEFORE_DORMANT = 15,
+    FEW_PROCESSES = 256,
+    UNSEEN_RUN_MS = 30, /* beyond the rounding of the node's counter */
     MOST_KEPT_FDS = 3 * 512,
     MOST_FOLLOWED_THREADS = 512, /* reading a clock visits each thread */
 };
@@ -80,7 +91,7 @@ void processes_close(struct processes *ps)
     free(ps);
 }
 
-static void read_clock(struct tracked *t, int64_t now_us)
+static void read_clock(struct processes *ps, struct tracked *t, int64_t now_us)
 {
     int64_t ns;
 
@@ -91,6 +102,7 @@ static void read_clock(struct tracked *t, int64_t now_us)
         t->gone_us = now_us;
         return;
     }
+    ps->seen_run_ns += ns - t->clock_ns;
     t->clock_ns = ns;
     t->clock_read_us = now_us;
 }
@@ -98,7 +110,7 @@ static void read_clock(struct tracked *t, int64_t now_us)
 void processes_follow(struct processes *ps, int64_t now_us)
 {
     VEC_EACH(t, ps->followed)
-        read_clock(*t, now_us);
+        read_clock(ps, *t, now_us);
 }
 
 static void consider_following(struct processes *ps, struct tracked *t, int64_t since_us)
@@ -116,12 +128,18 @@ static void consider_following(struct processes *ps, struct tracked *t, int64_t 
     VEC_PUSH(ps->followed, t);
 }
 
+static bool has_run(const struct processes *ps, const struct tracked *t)
+{
+    return t->clock_ns != t->read_clock_ns || !ps->has_clocks;
+}
+
 static void read_cmdlines_ahead(struct processes *ps, bool only_new)
 {
     VEC(struct cmdline_request) requests = {0};
 
     VEC_EACH(t, ps->all)
-        if ((*t)->needs_identity && !(*t)->gone_us && (!only_new || !(*t)->process))
+        if ((*t)->needs_identity && !(*t)->gone_us &&
+            (only_new ? !(*t)->process : (*t)->due || has_run(ps, *t)))
             VEC_PUSH(requests, (struct cmdline_request){.pid = (*t)->pid});
     cmdlines_read(&ps->cmdlines, ps->proc_fd, requests.items, requests.count);
     VEC_EACH(request, requests) {
@@ -133,15 +151,40 @@ static void read_cmdlines_ahead(struct processes *ps, bool only_new)
     VEC_FREE(requests);
 }
 
-static void read_clocks(struct processes *ps, int64_t now_us)
+static bool is_dormant(const struct tracked *t)
 {
+    return t->idle_samples >= IDLE_SAMPLES_BEFORE_DORMANT;
+}
+
+/* Around a burst, the dormant are read only if the node has used `least_unseen_ms` of CPU time more
+ * than the others account for. */
+static void read_clocks(struct processes *ps, const struct editor *ed, double least_unseen_ms)
+{
+    const struct series *node_ms = state_metric(&ed->state, M_FAST_CPU_USED);
+    bool all = ed->batch.kind == BATCH_SAMPLE || ps->all.count <= FEW_PROCESSES || !node_ms;
+    int64_t now_us = ed->batch.time_us;
     size_t known = ps->all.count;
 
     for (size_t i = 0; i < known && ps->has_clocks; i++)
-        read_clock(ps->all.items[i], now_us);
+        if (all || !is_dormant(ps->all.items[i]))
+            read_clock(ps, ps->all.items[i], now_us);
     processes_discover(ps, now_us);
     for (size_t i = known; i < ps->all.count && ps->has_clocks; i++)
-        read_clock(ps->all.items[i], now_us);
+        read_clock(ps, ps->all.items[i], now_us);
+    double since_ms = (double)(now_us - ps->swept_us) / MILLISECOND;
+    double unseen_ms =
+        node_ms ? (double)(node_ms->value - ps->swept_node_ms) - (double)ps->seen_run_ns / 1e6 : 0;
+
+    if (!all && unseen_ms - ps->unseen_cores * since_ms < least_unseen_ms)
+        return;
+    for (size_t i = 0; i < known && !all; i++)
+        if (is_dormant(ps->all.items[i]))
+            read_clock(ps, ps->all.items[i], now_us);
+    if (all && ps->swept_node_ms && since_ms > 0)
+        ps->unseen_cores += MIN(since_ms / UNSEEN_MEMORY_MS, 1) * (unseen_ms / since_ms - ps->unseen_cores);
+    ps->swept_us = now_us;
+    ps->swept_node_ms = node_ms ? node_ms->value : 0;
+    ps->seen_run_ns = 0;
 }
 
 static void update(struct processes *ps, struct tracked *t, struct editor *ed)
@@ -152,9 +195,12 @@ static void update(struct processes *ps, struct tracked *t, struct editor *ed)
 
 void processes_sample(struct processes *ps, struct editor *ed)
 {
+    /* In steps of ten, so that it does not change with every process that comes or goes. */
+    uint32_t refresh_period = (uint32_t)CLAMP(ps->all.count / REFRESHED_PER_SAMPLE / 10 * 10,
+                                              FEWEST_SAMPLES_PER_REFRESH, MOST_SAMPLES_PER_REFRESH);
     bool any_gone = false;
 
-    read_clocks(ps, ed->batch.time_us);
+    read_clocks(ps, ed, 0);
     VEC_EACH(t, ps->followed)
         (*t)->followed = false;
     ps->followed.count = 0;
@@ -166,12 +212,16 @@ void processes_sample(struct processes *ps, struct editor *ed)
     read_cmdlines_ahead(ps, false);
     VEC_EACH(each, ps->all) {
         struct tracked *t = *each;
-        bool ran = t->clock_ns != t->read_clock_ns || !ps->has_clocks;
-        bool refresh = ((uint64_t)t->pid + ps->samples) % REFRESH_EVERY_SAMPLES == 0;
+        bool ran = has_run(ps, t) || (t->process && t->process->used[USE_CPU_US] > 0);
+        bool refresh = ((uint32_t)t->pid + (uint32_t)ps->samples) % refresh_period == 0;
 
         if (t->gone_us)
             continue;
-        t->idle_samples = ran ? 0 : (uint8_t)MIN(t->idle_samples + 1, UINT8_MAX);
+        t->ran_before = t->idle_samples == 0;
+        if (!t->process && !t->born_in_view) /* its clock tells of its past, not of this second */
+            t->idle_samples = IDLE_SAMPLES_BEFORE_DORMANT;
+        else
+            t->idle_samples = ran ? 0 : (uint8_t)MIN(t->idle_samples + 1, UINT8_MAX);
         t->cores = ran ? t->cores : 0;
         if (t->idle_samples == IDLE_SAMPLES_BEFORE_CLOSING)
             tracked_close_files(ps, t);
@@ -185,11 +235,12 @@ void processes_sample(struct processes *ps, struct editor *ed)
     ps->samples++;
 }
 
-void processes_read_clocks(struct processes *ps, struct editor *ed, bool with_waits)
+void processes_read_clocks(struct processes *ps, struct editor *ed, const struct burst *ended)
 {
     if (!ps->has_clocks)
         return;
-    read_clocks(ps, ed->batch.time_us);
+    /* All that a dormant process has used is the burst's, so the end is soon enough to read it. */
+    read_clocks(ps, ed, ended ? MAX(UNSEEN_RUN_MS, CULPRIT_SHARE * (double)ended->cpu_us / MILLISECOND) : INFINITY);
     read_cmdlines_ahead(ps, true);
     VEC_EACH(each, ps->all) {
         struct tracked *t = *each;
@@ -199,9 +250,10 @@ void processes_read_clocks(struct processes *ps, struct editor *ed, bool with_wa
             if (!t->gone_us)
                 consider_following(ps, t, ed->state.interval_start_us);
         } else if (t->process && t->clock_ns != t->read_clock_ns) {
-            edit_field(ed, t->process, PF_CPU_US, t->clock_ns / 1000, t->born_in_view);
-            if (with_waits && !t->gone_us)
-                tracked_update_wait(ps, t, t->process->values[PF_THREADS], ed);
+            if (t->clock_ns / 1000 - t->process->values[PF_CPU_US] >= TRIFLE_US)
+                edit_field(ed, t->process, PF_CPU_US, t->clock_ns / 1000, t->born_in_view);
+            if (ended && !t->gone_us)
+                tracked_update_wait(ps, t, t->process->values[PF_THREADS], TRIFLE_US, ed);
         }
     }
 }

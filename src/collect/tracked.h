@@ -28,10 +28,12 @@ struct tracked {
     bool due;            /* to be read at the next sample, whether or not it ran */
     bool needs_identity; /* its command line and cgroup are to be read again */
     bool io_denied, followed;
+    bool ran_before; /* in the interval before this one too */
     uint8_t reads; /* counts round; 0 until the first */
     uint8_t idle_samples;
     int64_t clock_ns, clock_read_us; /* its CPU clock as last seen, and when */
     int64_t read_clock_ns;           /* the clock when its files were last read */
+    int64_t thorough_clock_ns;           /* and when all of them were */
     int64_t gone_us;                 /* when it was first missed; 0 while it is there */
     float cores;                     /* how fast the clock last moved */
     uint32_t size_sign;              /* changes when statm is worth a read */
@@ -51,6 +53,9 @@ struct processes {
     bool hides_last_pid;
     int64_t page_bytes, followed_threads;
     int64_t last_pid, pid_before_last, listed_us;
+    int64_t swept_us;                   /* the last read of all clocks */
+    int64_t swept_node_ms, seen_run_ns; /* the node's CPU time then, and the processes' since */
+    double unseen_cores;                /* the usual difference: interrupts, and those out of sight */
     uint64_t samples;
     size_t kept_fds, most_kept_fds;
     VEC(struct tracked *) all; /* in the order of arrival */
@@ -71,8 +76,8 @@ void tracked_free(struct processes *ps, struct tracked *t);
 
 /* Reads the process's files and edits it. False if it is gone, or its pid is another's now. */
 bool tracked_update(struct processes *ps, struct tracked *t, struct editor *ed);
-/* Edits its run-queue wait alone. */
-void tracked_update_wait(struct processes *ps, struct tracked *t, int64_t threads,
+/* Edits its run-queue wait alone, if that has grown by `least_us`. */
+void tracked_update_wait(struct processes *ps, struct tracked *t, int64_t threads, int64_t least_us,
                          struct editor *ed);
 
 /* Adds the processes that are not yet tracked. */

@@ -1,0 +1,77 @@
+"""A cgroup for each node, on version 2 alone or on version 1 controllers beside it."""
+
+import os
+from pathlib import Path
+
+from .support import wait_until
+
+ROOT = Path("/sys/fs/cgroup")
+V1_CONTROLLERS = ("cpu", "memory")
+PERIOD_US = 100_000
+
+
+def is_hybrid() -> bool:
+    return (ROOT / "unified/cgroup.procs").exists()
+
+
+def cgroups_problem() -> str | None:
+    mounts = [ROOT / name for name in ("unified", *V1_CONTROLLERS)] if is_hybrid() else [ROOT]
+    if not all(os.access(mount / "cgroup.procs", os.W_OK) for mount in mounts):
+        return "needs a writable /sys/fs/cgroup"
+    if is_hybrid():
+        return None
+    enabled = (ROOT / "cgroup.subtree_control").read_text().split()
+    return None if {"cpu", "memory"} <= set(enabled) else "needs the cpu and memory controllers"
+
+
+def v1_mount_options(controller: str) -> str:
+    """Mounting a hierarchy again must name all of its controllers, as in cpu,cpuacct."""
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        names = line.split(":")[1]
+        if controller in names.split(","):
+            return names
+    return controller
+
+
+class Cgroup:
+    def __init__(self, name: str, cores: float | None, memory_mib: int | None) -> None:
+        hybrid = is_hybrid()
+        self.folders = [ROOT / part / name
+                        for part in (("unified", *V1_CONTROLLERS) if hybrid else ("",))]
+        for folder in self.folders:
+            folder.mkdir()
+        if cores:
+            quota = int(cores * PERIOD_US)
+            if hybrid:
+                (ROOT / "cpu" / name / "cpu.cfs_quota_us").write_text(str(quota))
+            else:
+                (ROOT / name / "cpu.max").write_text(f"{quota} {PERIOD_US}")
+        if memory_mib:
+            limit = "memory.limit_in_bytes" if hybrid else "memory.max"
+            (self.folders[-1] / limit).write_text(f"{memory_mib}M")
+
+    def join_script(self) -> str:
+        return "".join(f"echo $$ > {folder}/cgroup.procs; " for folder in self.folders)
+
+    @staticmethod
+    def mount_script() -> str:
+        """Run inside the node's cgroup namespace, this shows it its own groups alone."""
+        script = f"mount -t tmpfs tmpfs {ROOT}; "
+        if not is_hybrid():
+            return script + f"mount -t cgroup2 none {ROOT}"
+        script += f"mkdir {ROOT}/unified; mount -t cgroup2 none {ROOT}/unified"
+        for name in V1_CONTROLLERS:
+            script += (f"; mkdir {ROOT}/{name}"
+                       f"; mount -t cgroup -o {v1_mount_options(name)} none {ROOT}/{name}")
+        return script
+
+    def remove(self) -> None:
+        def removed(folder: Path) -> bool:
+            try:
+                folder.rmdir()
+            except OSError:
+                return False
+            return True
+
+        for folder in self.folders:
+            wait_until(lambda: removed(folder), f"{folder} to empty")

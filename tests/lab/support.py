@@ -1,0 +1,56 @@
+"""Paths, keys and waiting."""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+from typing import Callable, TypeVar
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("LAPWING_BUILD", REPOSITORY / "build"))
+LAPWING = BUILD / "lapwing"
+
+T = TypeVar("T")
+
+
+def wait_until(condition: Callable[[], T], what: str, timeout: float = 30) -> T:
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting for {what}")
+        time.sleep(0.02)
+    return result
+
+
+def shell(script: str) -> None:
+    subprocess.run(["sh", "-ec", script], check=True, stdin=subprocess.DEVNULL)
+
+
+def make_keys(folder: Path) -> None:
+    for name in ("host_key", "id"):
+        shell(f"ssh-keygen -q -t ed25519 -N '' -C lab -f {folder}/{name}")
+    (folder / "id.pub").chmod(0o644)
+    (folder / "known_hosts").write_text("labnode " + (folder / "host_key.pub").read_text())
+
+
+def sshd_config(folder: Path) -> str:
+    return f"""HostKey {folder}/host_key
+AuthorizedKeysFile {folder}/id.pub
+PidFile none
+StrictModes no
+UsePAM no
+PasswordAuthentication no
+KbdInteractiveAuthentication no
+LogLevel VERBOSE
+"""
+
+
+def ssh_defaults(folder: Path) -> str:
+    return f"""Host *
+  IdentityFile {folder}/id
+  IdentitiesOnly yes
+  IdentityAgent none
+  UserKnownHostsFile {folder}/known_hosts
+  GlobalKnownHostsFile /dev/null
+  HostKeyAlias labnode
+"""
