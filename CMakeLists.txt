@@ -38,13 +38,25 @@ add_library(node STATIC ${NODE_SOURCES})
 target_include_directories(node PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(node PUBLIC Threads::Threads m)
 
-# The travelling agent: static, so that it runs on any Linux of its architecture.
+# The travelling agent: static, so that it runs on any Linux of its architecture. With musl it is
+# a sixth of the size that it has with glibc, on the wire and in every node's memory.
+find_program(MUSL_GCC musl-gcc)
 add_executable(lapwing-agent src/agent/main.c ${AGENT_SOURCES})
 target_link_libraries(lapwing-agent node)
 target_link_options(lapwing-agent PRIVATE -static -Wl,--gc-sections)
 set(AGENT_IMAGE ${PROJECT_BINARY_DIR}/lapwing-agent.stripped)
-add_custom_command(OUTPUT ${AGENT_IMAGE} DEPENDS lapwing-agent
-                   COMMAND ${CMAKE_STRIP} -o ${AGENT_IMAGE} $<TARGET_FILE:lapwing-agent>)
+if(MUSL_GCC)
+    # The glibc build has its symbols for debugging, and tracks the headers for this one.
+    add_custom_command(OUTPUT ${AGENT_IMAGE} DEPENDS lapwing-agent
+                       COMMAND ${MUSL_GCC} -std=gnu11 -O2 -flto=auto -s -static -D_GNU_SOURCE
+                               -fstack-protector-strong -Wl,--gc-sections
+                               -I${PROJECT_SOURCE_DIR}/src -idirafter ${XXHASH_INCLUDE_DIR}
+                               ${PROJECT_SOURCE_DIR}/src/agent/main.c ${AGENT_SOURCES}
+                               ${NODE_SOURCES} -o ${AGENT_IMAGE})
+else()
+    add_custom_command(OUTPUT ${AGENT_IMAGE} DEPENDS lapwing-agent
+                       COMMAND ${CMAKE_STRIP} -o ${AGENT_IMAGE} $<TARGET_FILE:lapwing-agent>)
+endif()
 
 add_executable(lapwing src/cli/main.c ${CLI_SOURCES} ${HUB_SOURCES} ${AGENT_IMAGE})
 target_link_libraries(lapwing node PkgConfig::LIBRARIES)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -77,8 +76,8 @@ def watch(seconds: int, folder: Path) -> dict[str, Cost]:
             time.sleep(min(left, 5))
             for name, pid in pids.items():
                 look_at(pid, costs[name])
-        for name, monitor in monitors.items():
-            monitor.send_signal(signal.SIGTERM if name == "collectl" else signal.SIGINT)
+        for monitor in monitors.values():
+            monitor.terminate()
         for monitor in monitors.values():
             monitor.wait()
     stored = {"hub": "run.lap", "atop": "atop.raw", "top": "top.out", "collectl": "collectl/*"}

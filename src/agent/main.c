@@ -40,7 +40,9 @@ int main(int argc, char **argv)
     if (chdir("/") != 0)
         perror("lapwing-agent: cannot change to /");
     signal(SIGPIPE, SIG_IGN);
+#ifdef __GLIBC__
     mallopt(M_ARENA_MAX, 1);
+#endif
     if (sampler_run(&options, &e))
         return 0;
     fprintf(stderr, "lapwing-agent: %s\n", e.text);

@@ -112,8 +112,9 @@ static void record(struct sampler *s)
     facts_set(&s->editor.facts, FACT_METHOD, "agent");
     take_sample(s, FIRST_MOUNTS_PATIENCE_US);
     uplink_flush(&s->uplink, &s->editor);
-    /* The first sample is far larger than any other. */
-    malloc_trim(0);
+#ifdef __GLIBC__
+    malloc_trim(0); /* the first sample is far larger than any other */
+#endif
     loop(s);
     if (s->uplink.closed)
         return;

@@ -30,9 +30,16 @@ bool span_starts(struct span text, const char *prefix)
 struct span span_after(struct span text, const char *needle)
 {
     size_t len = strlen(needle);
-    const char *found = text.at ? memmem(text.at, text.len, needle, len) : NULL;
-
-    return found ? span_skip(text, (size_t)(found - text.at) + len) : NO_SPAN;
+    /* Needles and texts are short here, and musl's memmem takes longer to prepare than this to end.
+     */
+    for (const char *at;
+         text.len >= len && text.at && (at = memchr(text.at, *needle, text.len - len + 1));) {
+        text = span_skip(text, (size_t)(at - text.at));
+        if (memcmp(at, needle, len) == 0)
+            return span_skip(text, len);
+        text = span_skip(text, 1);
+    }
+    return NO_SPAN;
 }
 
 struct span span_skip(struct span text, size_t count)

@@ -54,11 +54,13 @@ static void list_all(struct processes *ps)
 
 void processes_discover(struct processes *ps, int64_t now_us)
 {
-    int64_t running, last_pid = 0, ns;
+    struct task_counts counts = {0};
+    int64_t ns;
     /* A pid is handed out a moment before its process shows, so each is tried twice. */
     int64_t from = ps->pid_before_last + 1;
 
-    parse_loadavg_tasks(files_get(&ps->files, "/proc/loadavg"), &running, &last_pid);
+    parse_loadavg_tasks(files_get(&ps->files, "/proc/loadavg"), &counts);
+    int64_t last_pid = counts.last_pid;
     int64_t most = FEWEST_PIDS_WORTH_A_LISTING + 4 * (int64_t)ps->all.count;
 
     if (ps->samples == 0 || !ps->has_clocks || last_pid <= 0 || last_pid < from - 1 ||
@@ -71,5 +73,8 @@ void processes_discover(struct processes *ps, int64_t now_us)
                 processes_track(ps, (int32_t)pid);
     }
     ps->pid_before_last = ps->samples == 0 ? last_pid : MIN(ps->last_pid, last_pid);
+    ps->tasks_changed |=
+        counts.tasks != ps->tasks || last_pid != ps->last_pid || ps->hides_last_pid;
+    ps->tasks = counts.tasks;
     ps->last_pid = last_pid;
 }

@@ -55,9 +55,9 @@ void exits_settle(struct processes *ps, struct editor *ed)
 {
     size_t kept = 0;
 
-    VEC_EACH(t, ps->all)
-        if ((*t)->gone_us && (*t)->process)
-            book_last_use(ps, *t, ed);
+    for (size_t i = 0; ps->any_gone && i < ps->all.count; i++)
+        if (ps->all.items[i]->gone_us && ps->all.items[i]->process)
+            book_last_use(ps, ps->all.items[i], ed);
     VEC_EACH(each, ps->all) {
         struct tracked *t = *each;
 
@@ -71,4 +71,5 @@ void exits_settle(struct processes *ps, struct editor *ed)
         tracked_free(ps, t);
     }
     ps->all.count = kept;
+    ps->any_gone = false;
 }

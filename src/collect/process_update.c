@@ -1,8 +1,10 @@
 /* Brings one process up to date from its files. */
 #include <errno.h>
-#include <sched.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "collect/tracked.h"
@@ -14,26 +16,30 @@
 
 enum { MOST_CPUS = 8192, READS_PER_CHECK = 4, READS_BETWEEN_CGROUPS = 16 };
 
+static bool has_cpu(const unsigned long *mask, long cpu)
+{
+    return mask[cpu / LONG_BIT] >> cpu % LONG_BIT & 1;
+}
+
 static struct span allowed_cpus(int32_t pid, char *text, size_t size)
 {
-    cpu_set_t sets[MOST_CPUS / CPU_SETSIZE];
+    unsigned long mask[MOST_CPUS / LONG_BIT];
+    /* The system call says how much of the mask the kernel has; the library's wrapper does not. */
+    long cpus = CHAR_BIT * syscall(SYS_sched_getaffinity, pid, sizeof(mask), mask);
     size_t len = 0;
 
-    if (sched_getaffinity(pid, sizeof(sets), sets) != 0)
-        return NO_SPAN;
-    for (int cpu = 0, left = CPU_COUNT_S(sizeof(sets), sets); left > 0 && len + 16 < size; cpu++) {
-        int first = cpu;
+    for (long cpu = 0; cpu < cpus && len + 16 < size; cpu++) {
+        long first = cpu;
 
-        if (!CPU_ISSET_S(cpu, sizeof(sets), sets))
+        if (!has_cpu(mask, cpu))
             continue;
-        while (CPU_ISSET_S(cpu + 1, sizeof(sets), sets))
+        while (cpu + 1 < cpus && has_cpu(mask, cpu + 1))
             cpu++;
-        left -= cpu - first + 1;
-        len += (size_t)snprintf(text + len, size - len, "%s%d", len ? "," : "", first);
+        len += (size_t)snprintf(text + len, size - len, "%s%ld", len ? "," : "", first);
         if (cpu > first)
-            len += (size_t)snprintf(text + len, size - len, "-%d", cpu);
+            len += (size_t)snprintf(text + len, size - len, "-%ld", cpu);
     }
-    return (struct span){text, len};
+    return len ? (struct span){text, len} : NO_SPAN;
 }
 
 /* The folder's owner is the effective user, even where the files in it belong to root. */
@@ -81,7 +87,8 @@ static void update_identity(struct processes *ps, struct tracked *t,
     if ((has_cmdline && ran) || !t->process)
         read_uid(ps, t->pid, &who.uid);
     struct span allowed = ps->has_clocks ? allowed_cpus(t->pid, cpus, sizeof(cpus)) : NO_SPAN;
-    bool wants_cgroup = t->needs_identity || execed || !ran || t->reads % READS_BETWEEN_CGROUPS == 0;
+    bool wants_cgroup =
+        t->needs_identity || execed || !ran || t->reads % READS_BETWEEN_CGROUPS == 0;
     struct span cgroups = wants_cgroup && (stat->state != 'Z' || !t->process)
                               ? tracked_read(ps, t->pid, "cgroup")
                               : NO_SPAN;
@@ -96,9 +103,8 @@ static void update_identity(struct processes *ps, struct tracked *t,
     t->process = edit_identity(ed, t->process, &who);
     t->image = stat->image;
     t->due = has_cmdline && !t->cmdline && (execed || (t->needs_identity && t->due));
-    t->needs_identity =
-        t->due || (has_cmdline && (ed->batch.time_us - stat->start_us < YOUNG_US ||
-                                   (t->needs_identity && !t->cmdline)));
+    t->needs_identity = t->due || (has_cmdline && (ed->batch.time_us - stat->start_us < YOUNG_US ||
+                                                   (t->needs_identity && !t->cmdline)));
     mem_replace_text(&t->cmdline, NULL);
 }
 
@@ -144,12 +150,14 @@ static void update_io(struct processes *ps, struct tracked *t, struct editor *ed
 }
 
 /* Most of what runs on a node wakes briefly, again and again, as the same process. Its user, its
- * CPUs and its first I/O are then checked at every fourth read, and once more when it falls quiet. */
+ * CPUs and its first I/O are then checked at every fourth read, and once more when it falls quiet.
+ */
 static bool is_ticking_over(const struct tracked *t, const struct process_stat *stat)
 {
     return t->clock_ns != t->read_clock_ns && t->ran_before && !t->needs_identity &&
-           t->clock_ns - t->thorough_clock_ns < TICKING_OVER_NS && t->reads % READS_PER_CHECK != 0 &&
-           stat->image == t->image && stat->ppid == t->process->version->ppid && stat->state != 'Z';
+           t->clock_ns - t->thorough_clock_ns < TICKING_OVER_NS &&
+           t->reads % READS_PER_CHECK != 0 && stat->image == t->image &&
+           stat->ppid == t->process->version->ppid && stat->state != 'Z';
 }
 
 bool tracked_update(struct processes *ps, struct tracked *t, struct editor *ed)

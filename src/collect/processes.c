@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -15,8 +14,6 @@
 #define NOTABLE_RUN_NS 10000000
 /* Less than this makes neither a culprit nor a victim, and is left for the next sample. */
 #define TRIFLE_US (3 * MILLISECOND)
-#define UNSEEN_MEMORY_MS 3000.0
-#define CULPRIT_SHARE 0.25 /* the least of a burst that its maker takes */
 
 enum {
     /* Swapping and renicing change a process that never runs, so a few are read at each sample. */
@@ -24,9 +21,6 @@ enum {
     FEWEST_SAMPLES_PER_REFRESH = 10,
     MOST_SAMPLES_PER_REFRESH = 300,
     IDLE_SAMPLES_BEFORE_CLOSING = 5,
-    IDLE_SAMPLES_BEFORE_DORMANT = 15,
-    FEW_PROCESSES = 256,
-    UNSEEN_RUN_MS = 30, /* beyond the rounding of the node's counter */
     MOST_KEPT_FDS = 3 * 512,
     MOST_FOLLOWED_THREADS = 512, /* reading a clock visits each thread */
 };
@@ -62,7 +56,7 @@ struct processes *processes_open(struct files files, struct editor *ed, struct e
     }
     struct processes *ps = NEW(struct processes);
     size_t file_limit = io_raise_file_limit();
-    int64_t running, last_pid = 0;
+    struct task_counts counts = {0};
 
     ps->proc_fd = proc_fd;
     ps->files = files;
@@ -70,8 +64,8 @@ struct processes *processes_open(struct files files, struct editor *ed, struct e
     ps->page_bytes = sysconf(_SC_PAGESIZE);
     ps->most_kept_fds = MIN(file_limit - MIN(file_limit, 64), MOST_KEPT_FDS);
     /* lxcfs and sandboxes make up loadavg. A true one is at or just past this program's pid. */
-    parse_loadavg_tasks(files_get(&files, "/proc/loadavg"), &running, &last_pid);
-    ps->hides_last_pid = last_pid < getpid();
+    parse_loadavg_tasks(files_get(&files, "/proc/loadavg"), &counts);
+    ps->hides_last_pid = counts.last_pid < getpid();
     describe_sight(ps, &ed->facts);
     return ps;
 }
@@ -91,26 +85,10 @@ void processes_close(struct processes *ps)
     free(ps);
 }
 
-static void read_clock(struct processes *ps, struct tracked *t, int64_t now_us)
-{
-    int64_t ns;
-
-    if (t->gone_us)
-        return;
-    /* A clock that fell belongs to a new process with the same pid. */
-    if (!process_clock_ns(t->pid, &ns) || ns < t->clock_ns) {
-        t->gone_us = now_us;
-        return;
-    }
-    ps->seen_run_ns += ns - t->clock_ns;
-    t->clock_ns = ns;
-    t->clock_read_us = now_us;
-}
-
 void processes_follow(struct processes *ps, int64_t now_us)
 {
     VEC_EACH(t, ps->followed)
-        read_clock(ps, *t, now_us);
+        tracked_read_clock(ps, *t, now_us);
 }
 
 static void consider_following(struct processes *ps, struct tracked *t, int64_t since_us)
@@ -151,46 +129,12 @@ static void read_cmdlines_ahead(struct processes *ps, bool only_new)
     VEC_FREE(requests);
 }
 
-static bool is_dormant(const struct tracked *t)
-{
-    return t->idle_samples >= IDLE_SAMPLES_BEFORE_DORMANT;
-}
-
-/* Around a burst, the dormant are read only if the node has used `least_unseen_ms` of CPU time more
- * than the others account for. */
-static void read_clocks(struct processes *ps, const struct editor *ed, double least_unseen_ms)
-{
-    const struct series *node_ms = state_metric(&ed->state, M_FAST_CPU_USED);
-    bool all = ed->batch.kind == BATCH_SAMPLE || ps->all.count <= FEW_PROCESSES || !node_ms;
-    int64_t now_us = ed->batch.time_us;
-    size_t known = ps->all.count;
-
-    for (size_t i = 0; i < known && ps->has_clocks; i++)
-        if (all || !is_dormant(ps->all.items[i]))
-            read_clock(ps, ps->all.items[i], now_us);
-    processes_discover(ps, now_us);
-    for (size_t i = known; i < ps->all.count && ps->has_clocks; i++)
-        read_clock(ps, ps->all.items[i], now_us);
-    double since_ms = (double)(now_us - ps->swept_us) / MILLISECOND;
-    double unseen_ms =
-        node_ms ? (double)(node_ms->value - ps->swept_node_ms) - (double)ps->seen_run_ns / 1e6 : 0;
-
-    if (!all && unseen_ms - ps->unseen_cores * since_ms < least_unseen_ms)
-        return;
-    for (size_t i = 0; i < known && !all; i++)
-        if (is_dormant(ps->all.items[i]))
-            read_clock(ps, ps->all.items[i], now_us);
-    if (all && ps->swept_node_ms && since_ms > 0)
-        ps->unseen_cores += MIN(since_ms / UNSEEN_MEMORY_MS, 1) * (unseen_ms / since_ms - ps->unseen_cores);
-    ps->swept_us = now_us;
-    ps->swept_node_ms = node_ms ? node_ms->value : 0;
-    ps->seen_run_ns = 0;
-}
-
 static void update(struct processes *ps, struct tracked *t, struct editor *ed)
 {
-    if (!tracked_update(ps, t, ed))
+    if (!tracked_update(ps, t, ed)) {
         t->gone_us = ed->batch.time_us;
+        ps->any_gone = true;
+    }
 }
 
 void processes_sample(struct processes *ps, struct editor *ed)
@@ -198,25 +142,23 @@ void processes_sample(struct processes *ps, struct editor *ed)
     /* In steps of ten, so that it does not change with every process that comes or goes. */
     uint32_t refresh_period = (uint32_t)CLAMP(ps->all.count / REFRESHED_PER_SAMPLE / 10 * 10,
                                               FEWEST_SAMPLES_PER_REFRESH, MOST_SAMPLES_PER_REFRESH);
-    bool any_gone = false;
 
-    read_clocks(ps, ed, 0);
+    processes_sweep(ps, ed, NULL);
     VEC_EACH(t, ps->followed)
         (*t)->followed = false;
     ps->followed.count = 0;
     ps->followed_threads = 0;
-    VEC_EACH(t, ps->all)
-        any_gone |= (*t)->gone_us != 0;
-    if (any_gone)
+    if (ps->any_gone)
         exits_prepare(ps);
     read_cmdlines_ahead(ps, false);
     VEC_EACH(each, ps->all) {
         struct tracked *t = *each;
-        bool ran = has_run(ps, t) || (t->process && t->process->used[USE_CPU_US] > 0);
+        bool ran = has_run(ps, t) || t->ran_in_burst;
         bool refresh = ((uint32_t)t->pid + (uint32_t)ps->samples) % refresh_period == 0;
 
         if (t->gone_us)
             continue;
+        t->ran_in_burst = false;
         t->ran_before = t->idle_samples == 0;
         if (!t->process && !t->born_in_view) /* its clock tells of its past, not of this second */
             t->idle_samples = IDLE_SAMPLES_BEFORE_DORMANT;
@@ -239,14 +181,14 @@ void processes_read_clocks(struct processes *ps, struct editor *ed, const struct
 {
     if (!ps->has_clocks)
         return;
-    /* All that a dormant process has used is the burst's, so the end is soon enough to read it. */
-    read_clocks(ps, ed, ended ? MAX(UNSEEN_RUN_MS, CULPRIT_SHARE * (double)ended->cpu_us / MILLISECOND) : INFINITY);
+    processes_sweep(ps, ed, ended);
     read_cmdlines_ahead(ps, true);
     VEC_EACH(each, ps->all) {
         struct tracked *t = *each;
 
         if (!t->gone_us && (!t->process || t->clock_ns - t->read_clock_ns > NOTABLE_RUN_NS)) {
             update(ps, t, ed);
+            t->ran_in_burst = true;
             if (!t->gone_us)
                 consider_following(ps, t, ed->state.interval_start_us);
         } else if (t->process && t->clock_ns != t->read_clock_ns) {

@@ -3,9 +3,11 @@
 
 #include "collect/cmdlines.h"
 #include "collect/users.h"
+#include "model/saturation.h"
 #include "parse/files.h"
 #include "parse/process.h"
 
+enum { IDLE_SAMPLES_BEFORE_DORMANT = 15 };
 enum process_file { FILE_STAT, FILE_SCHEDSTAT, FILE_IO, KEPT_FILE_COUNT };
 
 struct thread {
@@ -27,13 +29,13 @@ struct tracked {
     bool born_in_view;
     bool due;            /* to be read at the next sample, whether or not it ran */
     bool needs_identity; /* its command line and cgroup are to be read again */
-    bool io_denied, followed;
+    bool io_denied, followed, ran_in_burst;
     bool ran_before; /* in the interval before this one too */
-    uint8_t reads; /* counts round; 0 until the first */
+    uint8_t reads;   /* counts round; 0 until the first */
     uint8_t idle_samples;
     int64_t clock_ns, clock_read_us; /* its CPU clock as last seen, and when */
     int64_t read_clock_ns;           /* the clock when its files were last read */
-    int64_t thorough_clock_ns;           /* and when all of them were */
+    int64_t thorough_clock_ns;       /* and when all of them were */
     int64_t gone_us;                 /* when it was first missed; 0 while it is there */
     float cores;                     /* how fast the clock last moved */
     uint32_t size_sign;              /* changes when statm is worth a read */
@@ -51,11 +53,13 @@ struct processes {
     struct files files;
     bool has_clocks; /* false if /proc shows another PID namespace than ours */
     bool hides_last_pid;
+    bool any_gone;      /* since the last sample */
+    bool tasks_changed; /* some came or went since the last read of all clocks */
     int64_t page_bytes, followed_threads;
-    int64_t last_pid, pid_before_last, listed_us;
+    int64_t tasks, last_pid, pid_before_last, listed_us;
     int64_t swept_us;                   /* the last read of all clocks */
     int64_t swept_node_ms, seen_run_ns; /* the node's CPU time then, and the processes' since */
-    double unseen_cores;                /* the usual difference: interrupts, and those out of sight */
+    double unseen_cores; /* the usual difference: interrupts, and those out of sight */
     uint64_t samples;
     size_t kept_fds, most_kept_fds;
     VEC(struct tracked *) all; /* in the order of arrival */
@@ -80,6 +84,9 @@ bool tracked_update(struct processes *ps, struct tracked *t, struct editor *ed);
 void tracked_update_wait(struct processes *ps, struct tracked *t, int64_t threads, int64_t least_us,
                          struct editor *ed);
 
+void tracked_read_clock(struct processes *ps, struct tracked *t, int64_t now_us);
+/* Reads the clocks and finds new processes. `ended` is NULL except at the end of a burst. */
+void processes_sweep(struct processes *ps, const struct editor *ed, const struct burst *ended);
 /* Adds the processes that are not yet tracked. */
 void processes_discover(struct processes *ps, int64_t now_us);
 NEVER_NULL struct tracked *processes_track(struct processes *ps, int32_t pid);

@@ -5,6 +5,7 @@
 #define CALM_REACH_US (2 * SECOND)
 #define SHORTEST_CALM_US (200 * MILLISECOND)
 #define LEAST_EXCESS_US 1000.0
+#define ASLEEP_CORES 0.01
 
 enum role {
     CALM,
@@ -75,6 +76,11 @@ static double rate_in(const struct stretch *stretch, const struct ledger *ledger
 /* The higher of the two sides: one that starts or stops for good at a burst did not make it. */
 static double calm_cores(const struct surroundings *s, const struct version *v)
 {
+    double in_quiet = rate_in(&s->quiet, &s->quiet.cpu_us, v);
+
+    /* Heads hold the first moments of bursts, which would count in favour of their maker. */
+    if (s->quiet.length_us >= (double)SECOND && in_quiet < ASLEEP_CORES)
+        return in_quiet;
     return MAX(rate_in(&s->before, &s->before.cpu_us, v), rate_in(&s->after, &s->after.cpu_us, v));
 }
 

@@ -78,14 +78,17 @@ void parse_loadavg(struct span loadavg, struct editor *ed)
         edit_metric(ed, m, hundredths);
 }
 
-bool parse_loadavg_tasks(struct span loadavg, int64_t *running, int64_t *last_pid)
+bool parse_loadavg_tasks(struct span loadavg, struct task_counts *counts)
 {
     struct span word;
 
     for (int i = 0; i < 4; i++)
         if (!span_word(&loadavg, &word))
             return false;
-    return span_integer(&word, running) && span_integer(&loadavg, last_pid);
+    struct span total = span_after(word, "/");
+
+    return span_integer(&word, &counts->running) && span_integer(&total, &counts->tasks) &&
+           span_integer(&loadavg, &counts->last_pid);
 }
 
 bool parse_pressure_total(struct span pressure, const char *line, int64_t *total_us)

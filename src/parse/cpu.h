@@ -9,11 +9,15 @@ struct cpu_totals {
     int cores;
 };
 
+struct task_counts {
+    int64_t running, tasks, last_pid;
+};
+
 /* With `count_cores` false, only the first line is looked at and `cores` is left alone. */
 bool parse_cpu_totals(struct span stat, bool count_cores, struct cpu_totals *totals);
 void parse_stat(struct span stat, bool with_cores, struct editor *ed);
 void parse_loadavg(struct span loadavg, struct editor *ed);
-bool parse_loadavg_tasks(struct span loadavg, int64_t *running, int64_t *last_pid);
+bool parse_loadavg_tasks(struct span loadavg, struct task_counts *counts);
 /* `line` is "some" or "full". */
 bool parse_pressure_total(struct span pressure, const char *line, int64_t *total_us);
 /* How many CPUs a list such as "0-1,4" names. */

@@ -109,7 +109,9 @@ static void edit_counter(const struct protocol *protocol, struct span counter, s
     name[prefix] = ' ';
     memcpy(name + prefix + 1, counter.at, counter.len);
     memcpy(name + prefix + 1 + counter.len, " ", 2);
-    if (!strstr(protocol->counters, name + prefix) || !span_integer(&text, &value))
+    const char *after = span_after(span_of(protocol->counters), name + prefix + 1).at;
+
+    if (!after || *(after - counter.len - 2) != ' ' || !span_integer(&text, &value))
         return;
     if (span_is(counter, "CurrEstab"))
         edit_metric(ed, M_TCP_ESTABLISHED, value);

@@ -164,7 +164,8 @@ void node_tick(struct node_reader *node, struct editor *ed)
     static const enum metric_id waiting[] = {M_FAST_CPU_WAITING, M_FAST_IO_WAITING,
                                              M_FAST_MEMORY_WAITING};
     struct container_cpu cpu;
-    int64_t value, last_pid;
+    struct task_counts counts;
+    int64_t value;
 
     if (node->container.cpu_dir) {
         if (container_read_cpu(&node->container, &node->files, &cpu))
@@ -177,6 +178,6 @@ void node_tick(struct node_reader *node, struct editor *ed)
         if (parse_pressure_total(read_pressure(node, i), "some", &value))
             edit_metric(ed, waiting[i], value);
     if (!state_metric(&ed->state, M_FAST_CPU_WAITING) && !node->container.cpu_dir &&
-        parse_loadavg_tasks(files_get(&node->files, "/proc/loadavg"), &value, &last_pid))
-        edit_metric(ed, M_FAST_RUNNING, value);
+        parse_loadavg_tasks(files_get(&node->files, "/proc/loadavg"), &counts))
+        edit_metric(ed, M_FAST_RUNNING, counts.running);
 }

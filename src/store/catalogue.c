@@ -190,6 +190,25 @@ static int read_table(struct loader *l, const char *table, const char *columns, 
     return code;
 }
 
+/* A table whose definition has changed can read as empty without any error. */
+static void check_schema(struct recording *r)
+{
+    sqlite3_stmt *query;
+    int tables = 0;
+
+    sqlite3_prepare_v2(r->db,
+                       "SELECT sql FROM sqlite_master WHERE name IN ('notes', 'chunks', 'tails')",
+                       -1, &query, NULL);
+    while (query && sqlite3_step(query) == SQLITE_ROW) {
+        const char *sql = (const char *)sqlite3_column_text(query, 0);
+
+        tables += sql && *sql && span_starts(span_after(span_of(rows_schema), sql), ";");
+    }
+    sqlite3_finalize(query);
+    if (tables != 3)
+        recording_note_damage(r, "the definitions of its tables have changed");
+}
+
 static int by_block_id(const void *a, const void *b)
 {
     return COMPARE((*(struct block *const *)a)->id, (*(struct block *const *)b)->id);
@@ -233,6 +252,7 @@ bool catalogue_load(struct recording *r, struct err *e)
     r->interval_us = SECOND;
     if (sqlite3_exec(r->db, "BEGIN; SELECT count(*) FROM sqlite_master", NULL, NULL, NULL))
         return explain_failure(r, e);
+    check_schema(r);
     const int codes[] = {read_table(&l, "notes", NOTE_COLUMNS, take_note),
                          read_table(&l, "chunks", CHUNK_COLUMNS, take_chunk),
                          read_table(&l, "tails", CHUNK_COLUMNS ", data", take_tail)};

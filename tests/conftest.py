@@ -1,0 +1,37 @@
+import subprocess
+
+import pytest
+
+from lab import Lab, lab_problem
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("SSH_ASKPASS", "SSH_ASKPASS_REQUIRE", "DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def lab():
+    if problem := lab_problem():
+        pytest.skip(f"the lab of sshd nodes {problem}")
+    with Lab() as made:
+        yield made
+
+
+@pytest.fixture
+def start():
+    """Starts a program in the background, and ends it after the test."""
+    started = []
+
+    def popen(*argv, **options):
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
+                   "text": True, "start_new_session": True, **options}
+        started.append(subprocess.Popen([str(word) for word in argv], **options))
+        return started[-1]
+
+    yield popen
+    for process in started:
+        process.kill()
+        process.wait()

@@ -1,0 +1,114 @@
+import json
+import os
+import pty
+import select
+import subprocess
+import time
+from pathlib import Path
+
+from lab import BUILD, LAPWING, wait_until
+
+LOAD = BUILD / "workloads/load"
+CORES = len(os.sched_getaffinity(0))
+RECORDING = "run.lap"
+
+
+def run(*argv, status=0, **options):
+    if "input" not in options:
+        options["stdin"] = subprocess.DEVNULL
+    done = subprocess.run([word if isinstance(word, bytes) else str(word) for word in argv],
+                          capture_output=True, text=True, timeout=120, **options)
+    assert status is None or done.returncode == status, done.stderr
+    return done
+
+
+def lapwing(*arguments, **options):
+    return run(LAPWING, *arguments, **options)
+
+
+def record(*arguments, **options):
+    return lapwing("record", "-o", RECORDING, *arguments, **options)
+
+
+def record_lab(lab, *arguments, **options):
+    return run(*lab.lapwing("record", "-o", RECORDING, *arguments), **options)
+
+
+def query(*arguments, recording=RECORDING):
+    return json.loads(lapwing("query", recording, "--format", "json", *arguments).stdout)
+
+
+def column(sql, recording=RECORDING):
+    return [next(iter(row.values())) for row in query(sql, recording=recording)]
+
+
+def value(sql, recording=RECORDING):
+    [only] = column(sql, recording)
+    return only
+
+
+def why(*arguments, recording=RECORDING):
+    return json.loads(lapwing("why", recording, "--json", *arguments).stdout)
+
+
+def findings(kind, *arguments):
+    return [finding for finding in why(*arguments)["findings"] if finding["kind"] == kind]
+
+
+def sampled_nodes():
+    return column("SELECT DISTINCT node FROM samples WHERE metric = 'node_load1' ORDER BY node")
+
+
+def await_rows(sql, what):
+    """Waits until a growing recording has an answer."""
+    def rows():
+        done = lapwing("query", RECORDING, "--format", "json", sql, status=None)
+        return done.returncode == 0 and json.loads(done.stdout)
+
+    return wait_until(rows, what, 60)
+
+
+def await_samples(count=1, node="%", after=0):
+    await_rows(f"SELECT 1 FROM samples WHERE metric = 'node_load1' AND node LIKE '{node}' "
+               f"AND time > {after} LIMIT 1 OFFSET {count - 1}", f"{count} samples of {node}")
+
+
+def children_of(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+class Terminal:
+    """A program on a terminal of its own, as its user sees it."""
+
+    def __init__(self, argv):
+        self.pid, self.fd = pty.fork()
+        if self.pid == 0:
+            os.execvp(argv[0], [str(word) for word in argv])
+        self.screen = ""
+
+    def read(self, seconds):
+        deadline = time.monotonic() + seconds
+        while select.select([self.fd], [], [], max(deadline - time.monotonic(), 0))[0]:
+            try:
+                self.screen += os.read(self.fd, 4096).decode()
+            except OSError:
+                return False
+        return True
+
+    def expect(self, text, times=1):
+        wait_until(lambda: self.read(0.05) is None or self.screen.count(text) >= times, repr(text))
+
+    def type(self, text):
+        os.write(self.fd, text.encode())
+
+    def finish(self):
+        wait_until(lambda: not self.read(0.1), "the program to end", 60)
+        os.close(self.fd)
+        return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])

@@ -1,0 +1,207 @@
+#include "diagnose/diagnosis.h"
+#include "simulation.h"
+#include "unit.h"
+
+#define BACKUP                 \
+    {                          \
+        "backup", 4, 120, 3000 \
+    }
+
+struct verdict {
+    struct recording *recording;
+    struct diagnosis d;
+};
+
+static struct verdict judge(const struct simulated_node *nodes)
+{
+    struct verdict v = {.recording = simulate(nodes, 0)};
+
+    v.d = diagnose(v.recording, &(struct filter){0}, &DEFAULT_THRESHOLDS);
+    return v;
+}
+
+static void dismiss(struct verdict *v)
+{
+    diagnosis_free(&v->d);
+    discard(v->recording);
+}
+
+static size_t count_of(const struct verdict *v, const char *kind)
+{
+    size_t count = 0;
+
+    VEC_EACH(f, v->d.findings)
+        count += strcmp(f->kind, kind) == 0;
+    return count;
+}
+
+static const struct finding *expect(const struct verdict *v, size_t place, const char *kind,
+                                    enum severity severity, const char *culprit)
+{
+    require(place < v->d.findings.count);
+    const struct finding *f = &v->d.findings.items[place];
+
+    assert_string_equal(f->kind, kind);
+    assert_int_equal(f->severity, severity);
+    assert_string_equal(f->culprit.command ? f->culprit.command : "nobody", culprit);
+    return f;
+}
+
+TEST(bursts_are_counted_timed_and_pinned_on_their_maker)
+{
+    struct verdict v = judge((struct simulated_node[]){{"n3", 27, 2, {{"job", 0.4}, BACKUP}}, {0}});
+    const struct finding *f = expect(&v, 0, "millibottleneck", SEVERITY_WARNING, "backup");
+
+    assert_contains(
+        f->summary,
+        "n3: CPU saturated 9 times for about 120 ms, every 3.0 s. backup (pid 101, 1) took ");
+    assert_contains(f->summary, "% of it; job waited 236 ms.");
+    assert_near(strtod(span_after(span_of(f->summary), "took ").at, NULL), 100 * 4 / 4.4, 3);
+    assert_near(seconds_of(f->episodes.items[0].start_us - SIMULATED_UTC_US), 1.48, 0.02);
+    assert_int_equal(v.d.findings.count, 1);
+    dismiss(&v);
+}
+
+TEST(a_steady_heavy_process_is_the_victim_not_the_culprit)
+{
+    const struct simulated_node cases[][2] = {
+        {{"cores to spare", 20, 4, {{"solver", 2.5}, {"backup", 2, 120, 3000}}}},
+        {{"always full", 20, 2, {{"solver", 2}, {"backup", 1, 150, 3000}}}},
+        {{"a burst each second", 20, 2, {{"solver", 1}, {"backup", 3, 120, 1000}}}},
+        {{"no readings", 20, 2, {{"solver", 1}, BACKUP}, .without_readings = true}},
+        {{"no pressure", 20, 2, {{"solver", 1}, BACKUP}, .without_pressure = true}},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct verdict v = judge(cases[i]);
+        const struct finding *f = expect(&v, 0, "millibottleneck", SEVERITY_WARNING, "backup");
+
+        assert_string_equal(f->victims.items[0].command, "solver");
+        expect(&v, 1, "hog", SEVERITY_INFO, "solver");
+        assert_int_equal(v.d.findings.count, 2);
+        dismiss(&v);
+    }
+}
+
+TEST(two_makers_of_bursts_are_told_apart)
+{
+    struct verdict v = judge((struct simulated_node[]){
+        {"n1", 30, 2, {{"job", 0.4}, BACKUP, {"cron", 4, 200, 6000}}}, {0}});
+
+    assert_int_equal(expect(&v, 0, "millibottleneck", SEVERITY_WARNING, "backup")->episodes.count,
+                     10);
+    assert_int_equal(expect(&v, 1, "millibottleneck", SEVERITY_WARNING, "cron")->episodes.count, 5);
+    dismiss(&v);
+}
+
+TEST(saturation_without_a_visible_culprit_is_still_reported)
+{
+    struct verdict v = judge((struct simulated_node[]){
+        {"n1", 20, 2, {{"solver", 1}, {"ghost", 4, 120, 3000, .hidden = true}}}, {0}});
+
+    assert_contains(expect(&v, 0, "millibottleneck", SEVERITY_WARNING, "nobody")->summary,
+                    "solver waited");
+    dismiss(&v);
+    v = judge((struct simulated_node[]){{"n1", 20, 2, {{"job", 0.3}, {"ghost", 4, .hidden = true}}},
+                                        {0}});
+    assert_contains(expect(&v, 0, "hog", SEVERITY_WARNING, "nobody")->summary, "job waited");
+    dismiss(&v);
+}
+
+TEST(a_job_that_fills_its_node_delays_nobody)
+{
+    struct verdict v = judge((struct simulated_node[]){
+        {"n1", 20, 2, {{"rank", 1, .from_ms = 3000}, {"rank", 1, .from_ms = 3000}}}, {0}});
+
+    assert_contains(expect(&v, 0, "hog", SEVERITY_INFO, "rank")->summary, "and 1 more");
+    assert_int_equal(v.d.findings.count, 1);
+    dismiss(&v);
+}
+
+TEST(hogs_are_above_half_a_core_or_half_the_memory)
+{
+    struct verdict v = judge((struct simulated_node[]){
+        {"n1",
+         10,
+         4,
+         {{"sixty", 0.6}, {"forty", 0.4, .rss_mib = 3000}, {"large", 0, .rss_mib = 4500}}},
+        {0}});
+
+    assert_string_equal(expect(&v, 0, "hog", SEVERITY_INFO, "sixty")->resource, "cpu");
+    assert_string_equal(expect(&v, 1, "hog", SEVERITY_INFO, "large")->resource, "memory");
+    assert_int_equal(v.d.findings.count, 2);
+    dismiss(&v);
+    v = judge((struct simulated_node[]){{"n1", 10, 2, {{"miner", 3}, {"web", 0.4}}}, {0}});
+    assert_string_equal(expect(&v, 0, "hog", SEVERITY_WARNING, "miner")->victims.items[0].command,
+                        "web");
+    dismiss(&v);
+}
+
+TEST(many_small_processes_oversubscribe_a_node)
+{
+    struct verdict v = judge((struct simulated_node[]){
+        {"n1", 10, 1, {{"cc", 1}, {"cc", 1}, {"cc", 1}, {"editor", 0.2}}}, {0}});
+
+    assert_contains(expect(&v, 0, "oversubscribed", SEVERITY_WARNING, "cc")->summary,
+                    "editor waited");
+    dismiss(&v);
+}
+
+TEST(a_zombie_that_lingers_is_its_parents_fault)
+{
+    struct verdict v = judge(
+        (struct simulated_node[]){{"n1",
+                                   10,
+                                   2,
+                                   {{"parent"},
+                                    {"child", .zombie = true},
+                                    {"child", .zombie = true},
+                                    {"brief", .from_ms = 900, .until_ms = 2100, .zombie = true}}},
+                                  {0}});
+
+    assert_contains(expect(&v, 0, "zombie", SEVERITY_INFO, "parent")->summary, "2 zombies");
+    dismiss(&v);
+}
+
+TEST(one_wild_node_does_not_hide_another_outlier)
+{
+    struct verdict v =
+        judge((struct simulated_node[]){{"n1", 5, 10, {{"job", 0.4}}},
+                                        {"n2", 5, 10, {{"job", 0.45}}},
+                                        {"n3", 5, 10, {{"job", 0.3}}},
+                                        {"n4", 5, 10, {{"job", 0.4}, {"stray", 4}}},
+                                        {"n5", 5, 10, {{"wild", 9.9, .rss_mib = 5734}}},
+                                        {0}});
+
+    assert_contains(expect(&v, 0, "outlier", SEVERITY_INFO, "wild")->summary,
+                    "n5: CPU use averaged 99%");
+    assert_contains(expect(&v, 1, "outlier", SEVERITY_INFO, "wild")->summary,
+                    "memory use averaged 70%");
+    expect(&v, 2, "outlier", SEVERITY_INFO, "stray");
+    assert_int_equal(count_of(&v, "outlier"), 3);
+    dismiss(&v);
+}
+
+TEST(nodes_that_just_differ_have_no_outlier)
+{
+    struct verdict v = judge((struct simulated_node[]){{"n1", 5, 10, {{"job", 1}}},
+                                                       {"n2", 5, 10, {{"job", 3}}},
+                                                       {"n3", 5, 10, {{"job", 6}}},
+                                                       {"n4", 5, 10, {{"job", 8}}},
+                                                       {0}});
+
+    assert_int_equal(count_of(&v, "outlier"), 0);
+    assert_int_equal(count_of(&v, "hog"), 4);
+    dismiss(&v);
+}
+
+RUN_TESTS(CASE(bursts_are_counted_timed_and_pinned_on_their_maker),
+          CASE(a_steady_heavy_process_is_the_victim_not_the_culprit),
+          CASE(two_makers_of_bursts_are_told_apart),
+          CASE(saturation_without_a_visible_culprit_is_still_reported),
+          CASE(a_job_that_fills_its_node_delays_nobody),
+          CASE(hogs_are_above_half_a_core_or_half_the_memory),
+          CASE(many_small_processes_oversubscribe_a_node),
+          CASE(a_zombie_that_lingers_is_its_parents_fault),
+          CASE(one_wild_node_does_not_hide_another_outlier),
+          CASE(nodes_that_just_differ_have_no_outlier))
