@@ -1,8 +1,25 @@
+import signal
 import subprocess
 
 import pytest
 
 from lab import Lab, lab_problem
+
+TEST_LIMIT_SECONDS = 150
+
+
+@pytest.fixture(autouse=True)
+def with_default_signals_and_a_time_limit():
+    def give_up(*_):
+        raise TimeoutError(f"the test took over {TEST_LIMIT_SECONDS} s")
+
+    # A test run in the background inherits these as ignored, and would pass that on.
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(TEST_LIMIT_SECONDS)
+    yield
+    signal.alarm(0)
 
 
 @pytest.fixture(autouse=True)

@@ -138,6 +138,23 @@ static void on_output(void *context, struct buf *output)
     send_and_schedule(link);
 }
 
+static void fail_to_log_in(struct link *link, struct span errors, int status)
+{
+    struct span reason = ssh_reason(errors);
+    struct buf text = {0};
+    /* Once an answer was typed, any failure may be a refusal. And 255 is ssh's own status: any
+     * other is that of a login which works, but gives no shell. */
+    bool refused = link->prompted || (status >= 0 && status < 128);
+
+    reason = reason.len ? reason : ssh_reason(child_output(link->child));
+    buf_add_span(&text,
+                 reason.len ? reason : span_of("the connection closed before a shell started"));
+    if (span_is(reason, SSH_NOT_FORWARDED) && link->gateway && link->gateway->child)
+        ssh_add_forwarding_causes(&text, child_errors(link->gateway->child));
+    link_fail(link, buf_span(&text), refused ? SSH_REFUSED : ssh_classify(errors));
+    buf_free(&text);
+}
+
 static void on_end(void *context)
 {
     struct link *link = context;
@@ -147,14 +164,7 @@ static void on_end(void *context)
     if (link->session.stopping && status == 0) {
         hang_up(link, LINK_CLOSED);
     } else if (link_is_handshaking(link)) {
-        reason = reason.len ? reason : ssh_reason(child_output(link->child));
-        /* Once an answer was typed, any failure may be a refusal. And 255 is ssh's own status:
-         * any other is that of a login which works, but gives no shell. */
-        bool refused = link->prompted || (status >= 0 && status < 128);
-
-        link_fail(link,
-                  reason.len ? reason : span_of("the connection closed before a shell started"),
-                  refused ? SSH_REFUSED : ssh_classify(errors));
+        fail_to_log_in(link, errors, status);
     } else {
         /* Whatever else is on stderr by now is a login script's. */
         bool telling = span_starts(reason, "lapwing-agent:") ||

@@ -226,13 +226,30 @@ struct span ssh_reason(struct span errors)
         if (line.len == 0 || has_any(reason, refusals))
             continue;
         if (span_after(line, "refused by peer").at)
-            fallback = span_of("the jump host could not reach it");
+            fallback = span_of(SSH_NOT_FORWARDED);
         else if (!has_any(line, noise) && !(reason.len && span_starts(line, "kex_exchange_id")))
             reason = span_starts(line, "ssh: ") ? span_skip(line, 5) : line;
     }
     reason = fallback.len && !has_any(reason, refusals) ? fallback : reason;
     reason.len = MIN(reason.len, 300);
     return reason;
+}
+
+void ssh_add_forwarding_causes(struct buf *reason, struct span gateway_errors)
+{
+    const char *separator = ": ";
+    struct span line;
+
+    while (span_split(&gateway_errors, '\n', &line)) {
+        struct span cause = span_trim(span_after(line, "open failed: "));
+        char *text = mem_text_n(cause.at, cause.len);
+
+        if (cause.len > 0 && !strstr(buf_text(reason), text)) {
+            buf_printf(reason, "%s%s", separator, text);
+            separator = ", or ";
+        }
+        free(text);
+    }
 }
 
 enum ssh_failure ssh_classify(struct span errors)

@@ -2,6 +2,7 @@
  * checking or identities: those stay the user's. */
 #pragma once
 
+#include "base/buf.h"
 #include "cluster/hosts.h"
 
 /* What `ssh -G` says of a host. A zeroed one means that nothing is known. */
@@ -30,3 +31,8 @@ text_list ssh_gateway_command(const text_list *gateway, const char *socket, bool
 /* The line of ssh's stderr that says most; empty if there is none. */
 struct span ssh_reason(struct span errors);
 enum ssh_failure ssh_classify(struct span errors);
+/* Why a jump host turned a node's connection down is said only by the shared connection's ssh,
+ * which does not say for which node. So this lists each cause that it has given lately. */
+void ssh_add_forwarding_causes(struct buf *reason, struct span gateway_errors);
+
+#define SSH_NOT_FORWARDED "the jump host could not reach it"

@@ -29,8 +29,14 @@ static bool is_partition_of(struct span name, struct span disk)
 /* Machines have dozens of these that were never used. */
 static bool is_on_demand(struct span name)
 {
-    return span_starts(name, "loop") || span_starts(name, "ram") || span_starts(name, "zram") ||
-           span_starts(name, "nbd") || span_starts(name, "fd");
+    return span_starts(name, "loop") || span_starts(name, "zram") || span_starts(name, "nbd");
+}
+
+/* The choice is node_exporter's, which keeps the partitions of memory cards. */
+static bool is_left_out(struct span name, struct span disk)
+{
+    return span_starts(name, "ram") || span_starts(name, "fd") ||
+           (is_partition_of(name, disk) && !span_starts(name, "mmcblk"));
 }
 
 void parse_diskstats(struct span diskstats, struct editor *ed)
@@ -40,7 +46,7 @@ void parse_diskstats(struct span diskstats, struct editor *ed)
 
     while (span_split(&diskstats, '\n', &line)) {
         if (span_integers(&line, numbers, 2) != 2 || !span_word(&line, &name) ||
-            is_partition_of(name, disk))
+            is_left_out(name, disk))
             continue;
         size_t count = span_integers(&line, values, DISK_FIELDS);
 
@@ -83,7 +89,7 @@ static const struct protocol {
     {"Tcp", " ActiveOpens PassiveOpens AttemptFails EstabResets CurrEstab InSegs OutSegs "
             "RetransSegs InErrs OutRsts "},
     {"TcpExt", " ListenOverflows ListenDrops SyncookiesSent SyncookiesRecv SyncookiesFailed "
-               "TCPSynRetrans TCPTimeouts TCPBacklogDrop "},
+               "TCPSynRetrans TCPTimeouts TCPBacklogDrop TCPRcvQDrop TCPOFOQueue "},
     {"Udp", UDP_COUNTERS},
     {"Udp6", UDP_COUNTERS},
 };

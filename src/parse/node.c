@@ -73,6 +73,9 @@ static void sample_pressure(const struct node_reader *node, struct editor *ed)
             parse_pressure_total(text, "full", &total_us))
             edit_metric_of(ed, M_PRESSURE_FULL, span_of(resources[i]), total_us);
     }
+    if (!node->container.cpu_dir &&
+        parse_pressure_total(files_get(&node->files, "/proc/pressure/irq"), "full", &total_us))
+        edit_metric_of(ed, M_PRESSURE_FULL, span_of("irq"), total_us);
 }
 
 static void edit_container_mode(struct editor *ed, const char *mode, int64_t us)

@@ -46,8 +46,13 @@ struct file {
 
 static bool explain(const struct file *f, struct err *e)
 {
-    int code = sqlite3_errcode(f->db), cause = sqlite3_system_errno(f->db);
+    int latest = errno, code = sqlite3_errcode(f->db), cause = sqlite3_system_errno(f->db);
 
+    /* SQLite does not keep the cause of a failure within COMMIT, least of all the journal's. */
+    if (latest == EDQUOT || latest == EFBIG)
+        cause = latest;
+    else if (!cause)
+        sqlite3_file_control(f->db, "main", SQLITE_FCNTL_LAST_ERRNO, &cause);
     if (code == SQLITE_FULL)
         cause = ENOSPC;
     else if (code != SQLITE_IOERR && code != SQLITE_CANTOPEN)

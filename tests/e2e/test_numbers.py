@@ -117,7 +117,7 @@ def test_a_mount_that_hangs_costs_only_its_own_figures(lab):
     # Nobody serves this FUSE mount, so every question to it waits.
     lab.add(NodeSpec(setup=(
         "mkdir /run/dead; exec 7<>/dev/fuse"
-        "; mount -i -t fuse -o fd=7,rootmode=40000,user_id=0,group_id=0 dead /run/dead"
+        "; mount -i -t fuse -o fd=7,allow_other,rootmode=40000,user_id=0,group_id=0 dead /run/dead"
         "; sleep 100 & exec 7>&-; mkdir /run/later; mount -t tmpfs tmpfs /run/later")))
     record_lab(lab, "-w", "n1", "-d", "12")
     assert value("SELECT count(*) FROM samples WHERE metric = 'node_load1'") >= 12
