@@ -4,6 +4,7 @@
 
 #include "agent/uplink.h"
 #include "base/clock.h"
+#include "base/io.h"
 #include "collect/filesystems.h"
 #include "collect/kernel_files.h"
 #include "collect/processes.h"
@@ -18,6 +19,8 @@
 /* Readings may take this share of a core, and save up for a few bursts in a row. */
 #define READING_SHARE 0.001
 #define MOST_SAVED_US (25.0 * MILLISECOND)
+
+enum { FILES_TO_KEEP_SOME_OPEN = 128 };
 
 struct sampler {
     struct sampler_options options;
@@ -136,6 +139,7 @@ bool sampler_run(const struct sampler_options *options, struct err *e)
         .reading_budget_us = MOST_SAVED_US,
     };
 
+    s.kernel.short_of_files = io_raise_file_limit() < FILES_TO_KEEP_SOME_OPEN;
     uplink_open(&s.uplink);
     node_open(&s.node, kernel_files_source(&s.kernel), &s.editor);
     kernel_files_close(&s.kernel); /* those were read once and for all */

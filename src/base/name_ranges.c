@@ -26,6 +26,8 @@ static bool parse_range(struct span text, struct range *range, struct err *e)
 {
     struct span rest = span_trim(text);
     int last_width;
+
+    *range = (struct range){0};
     bool ok = take_number(&rest, &range->first, &range->width);
 
     range->last = range->first;
@@ -78,7 +80,7 @@ static bool expand_pattern(struct span rest, text_list *names, struct err *e)
               err_set(e, "that is more than the limit of %d hosts", NAME_LIMIT);
 
     text_list_add(&made, "");
-    while (ok && rest.len > 0) {
+    while (ok && rest.len > 0 && made.count > 0) {
         const char *open = memchr(rest.at, '[', rest.len), *close = memchr(rest.at, ']', rest.len);
         struct span plain = {rest.at, open ? (size_t)(open - rest.at) : rest.len};
 

@@ -37,8 +37,8 @@ static void describe(const struct node_report *report, text_list *lines)
                         human_bytes(strtod(fact_or(facts, FACT_MEMORY_BYTES, "0"), NULL)).text));
     VEC_PUSH(*lines, mem_format("pressure  %s", fact_or(facts, FACT_PRESSURE, "unknown")));
     if (report->has_clock)
-        VEC_PUSH(*lines, mem_format("clock     lined up to within %.0f ms",
-                                    (double)(report->clock.error_us / MILLISECOND + 1)));
+        VEC_PUSH(*lines, mem_format("clock     lined up to within %d ms",
+                                    (int)(report->clock.error_us / MILLISECOND + 1)));
     if (report->remark)
         VEC_PUSH(*lines, mem_format("note      %s", report->remark));
     VEC_EACH(fact, *facts)

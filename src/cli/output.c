@@ -85,7 +85,7 @@ static void write_held(struct output *o)
     for (size_t i = 0; !o->has_header && o->format != FORMAT_JSON && i < o->columns.count; i++)
         write_cell(o, i, o->columns.items[i].label);
     o->has_header = true;
-    for (size_t i = 0; i < o->held.count; i++)
+    for (size_t i = 0; o->columns.count > 0 && i < o->held.count; i++)
         write_cell(o, i % o->columns.count, o->held.items[i]);
     text_list_free(&o->held);
 }

@@ -55,6 +55,21 @@ static void read_window(struct source *s, const struct command *command)
     }
 }
 
+static void remark_on_user(const struct source *s)
+{
+    const char *user = s->filter.user;
+    struct err e;
+
+    if (!user || strspn(user, "0123456789") == strlen(user))
+        return;
+    VEC_EACH(node, s->recording->nodes)
+        VEC_EACH(fact, (*node)->facts)
+            if (span_starts(span_of(fact->name), FACT_USER_PREFIX) && strcmp(fact->text, user) == 0)
+                return;
+    err_format(&e, "no process in %s belongs to a user called %s", s->recording->path, user);
+    say(e.text);
+}
+
 bool source_open(struct source *s, const struct command *command, const char *path)
 {
     struct err e;
@@ -69,6 +84,7 @@ bool source_open(struct source *s, const struct command *command, const char *pa
         return false;
     }
     read_window(s, command);
+    remark_on_user(s);
     return true;
 }
 

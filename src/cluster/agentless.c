@@ -42,9 +42,9 @@ struct agentless *agentless_open(int64_t uid, int64_t page_bytes)
     facts_set(facts, FACT_METHOD, "agentless");
     facts_set(facts, FACT_UID, "%" PRId64, uid);
     /* Arguments could not be masked before they left the node. */
-    facts_set(
-        facts, FACT_BLIND_PREFIX "agentless",
-        "recorded without the agent, so there are no bursts under a second and no command lines");
+    facts_set(facts, FACT_BLIND_PREFIX "agentless",
+              "recorded without the agent, so there are no bursts under two seconds and no command "
+              "lines");
     if (uid != 0)
         facts_set(facts, FACT_BLIND_PREFIX "privilege",
                   "other users' I/O is not recorded; recording as root adds it");
@@ -178,7 +178,7 @@ static bool take_node(struct agentless *a, struct span output, struct buf *scrip
     begin_step(a, READ_DETAILS, script);
     if (a->processes.polls % SPACE_EVERY_POLLS == 0)
         ask_space(a, script);
-    polled_processes_list(&a->processes, output, script);
+    polled_processes_list(&a->processes, output, a->editor.state.interval_start_us, script);
     end_step(script);
     return true;
 }

@@ -77,7 +77,7 @@ int askpass_main(const char *prompt)
                *device = getenv(ASKPASS_TERMINAL_VARIABLE);
     /* A notice, such as to touch a security key, wants no answer and needs no turn. */
     bool is_notice = span_is(span_of(getenv("SSH_ASKPASS_PROMPT")), "none");
-    int turn = is_notice ? -1 : await_turn();
+    int turn = is_notice || (!program && !device) ? -1 : await_turn();
 
     if (program && (is_notice || turn >= 0))
         execlp(program, program, prompt, NULL);
@@ -89,6 +89,8 @@ int askpass_main(const char *prompt)
     }
     if (turn >= 0 && terminal >= 0 && ask_on_terminal(terminal, prompt, turn))
         return 0;
+    fprintf(stderr, "Permission denied (nobody answered the prompt: %.*s)\n",
+            (int)strcspn(prompt, "\n"), prompt);
     /* Left alone, ssh would try an empty password, which counts against the account. */
     kill(0, SIGTERM);
     return 1;

@@ -193,7 +193,13 @@ void cluster_report_late(struct cluster *c)
     VEC_EACH(link, c->links) {
         if (!link->tried) {
             link->tried = true;
-            events->on_absence(events->context, link->node, "it has not answered yet", false);
+            bool shell_spoke = link_is_handshaking(link) && child_output(link->child).len > 0;
+
+            events->on_absence(events->context, link->node,
+                               shell_spoke ? "it has not answered yet; does its login profile read "
+                                             "input or start another shell?"
+                                           : "it has not answered yet",
+                               false);
         }
     }
 }

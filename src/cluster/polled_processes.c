@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/clock.h"
+
 enum { PIDS_PER_COMMAND = 200, REFRESH_EVERY_POLLS = 60, UID_LIMIT = 20000 };
 
 struct polled_process {
@@ -11,6 +13,7 @@ struct polled_process {
     uint64_t stat_hash, poll;
     bool changed, born_in_view;
     struct map thread_waits; /* by tid: nanoseconds */
+    struct map former_waits; /* the same, of threads that this poll has not found again */
     int64_t wait_ns;
     bool has_wait;
 };
@@ -45,7 +48,8 @@ static void ask_details(const struct polled_processes *ps, struct buf *script)
     buf_add_text(script, asked % PIDS_PER_COMMAND ? "; " : "");
 }
 
-void polled_processes_list(struct polled_processes *ps, struct span output, struct buf *script)
+void polled_processes_list(struct polled_processes *ps, struct span output, int64_t since_us,
+                           struct buf *script)
 {
     struct span path, text, name;
     struct process_stat stat;
@@ -61,7 +65,8 @@ void polled_processes_list(struct polled_processes *ps, struct span output, stru
 
         if (p->poll == ps->polls || (p->process && stat.start_us != p->stat.start_us))
             continue; /* the old owner of the pid ends now, and the new one comes next time */
-        p->born_in_view |= !p->process && ps->polls > 1;
+        /* An old process that one poll missed has not used its whole life's CPU time since. */
+        p->born_in_view |= !p->process && ps->polls > 1 && stat.start_us >= since_us - SECOND;
         p->changed = hash_span(text, 0) != p->stat_hash ||
                      (ps->polls + (uint64_t)pid) % REFRESH_EVERY_POLLS == 0;
         p->stat = stat;
@@ -84,7 +89,11 @@ static void add_thread_waits(struct polled_processes *ps, struct span output)
         name = span_after(name, "task/");
         if (!p || !span_integer(&name, &tid) || !parse_schedstat(text, &run_ns, &wait_ns))
             continue;
-        int64_t *before_ns = map_obtain(&p->thread_waits, (uint64_t)tid, sizeof(*before_ns));
+        int64_t *before_ns = map_remove(&p->former_waits, (uint64_t)tid);
+
+        if (before_ns)
+            map_put(&p->thread_waits, (uint64_t)tid, before_ns);
+        before_ns = map_obtain(&p->thread_waits, (uint64_t)tid, sizeof(*before_ns));
 
         p->wait_ns =
             wrapping_add(p->wait_ns, wrapping_sub(wait_ns, wait_ns >= *before_ns ? *before_ns : 0));
@@ -132,6 +141,11 @@ static void edit_one(struct polled_processes *ps, struct polled_process *p,
     if (cgroups.len > 0)
         who.texts[PT_CGROUP] = parse_cgroup(cgroups);
     p->process = edit_identity(ed, p->process, &who);
+    if (p->thread_waits.count > 0) {
+        map_free(&p->former_waits, free);
+        p->former_waits = p->thread_waits;
+        p->thread_waits = (struct map){0};
+    }
     edit_field(ed, p->process, PF_CPU_US, stat->user_us + stat->system_us, p->born_in_view);
     if (p->has_wait)
         edit_field(ed, p->process, PF_WAIT_US, p->wait_ns / 1000, p->born_in_view);
@@ -147,6 +161,7 @@ static void edit_one(struct polled_processes *ps, struct polled_process *p,
 static void free_polled(void *value)
 {
     map_free(&((struct polled_process *)value)->thread_waits, free);
+    map_free(&((struct polled_process *)value)->former_waits, free);
     free(value);
 }
 

@@ -17,8 +17,10 @@ struct polled_processes {
 
 #define POLLED_STAT_FILES " /proc/[0-9]*/stat"
 
-/* Takes the output that has the stat files, and appends the commands for the second step. */
-void polled_processes_list(struct polled_processes *ps, struct span output, struct buf *script);
+/* Takes the output that has the stat files, and appends the commands for the second step. The poll
+ * before was at `since_us`. */
+void polled_processes_list(struct polled_processes *ps, struct span output, int64_t since_us,
+                           struct buf *script);
 void polled_processes_edit(struct polled_processes *ps, struct span second_output,
                            struct editor *ed);
 /* Appends a command that names the users met since the last call, if there are any. */

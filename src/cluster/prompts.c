@@ -103,37 +103,54 @@ static int listen_at(const char *name)
     return fd;
 }
 
+static bool direct_prompts_here(text_list *environment, const char *socket)
+{
+    char self[PATH_MAX] = "";
+
+    if (readlink("/proc/self/exe", self, sizeof(self) - 1) <= 0)
+        return false;
+    VEC_PUSH(*environment, mem_format("SSH_ASKPASS=%s", self));
+    VEC_PUSH(*environment, mem_text("SSH_ASKPASS_REQUIRE=force"));
+    VEC_PUSH(*environment, mem_format(ASKPASS_SOCKET_VARIABLE "=%s", socket));
+    if (!getenv("DISPLAY")) /* before OpenSSH 8.4, only this made ssh use the program */
+        text_list_add(environment, "DISPLAY=none");
+    return true;
+}
+
 struct prompts *prompts_open(struct event_base *loop, void (*on_turn)(void *context, pid_t ssh),
                              void *context)
 {
     const char *terminal = foreground_terminal(), *program = users_askpass(terminal != NULL);
-    char self[PATH_MAX] = "", name[40];
+    text_list environment = {0};
+    char name[40];
 
     snprintf(name, sizeof(name), "lapwing-%016" PRIx64, io_random());
-    int fd = (terminal || program) && readlink("/proc/self/exe", self, sizeof(self) - 1) > 0
-                 ? listen_at(name)
-                 : -1;
+    int fd =
+        (terminal || program) && direct_prompts_here(&environment, name) ? listen_at(name) : -1;
 
-    if (fd < 0)
+    if (fd < 0) {
+        text_list_free(&environment);
         return NULL;
+    }
     struct prompts *p = NEW(struct prompts);
 
     *p = (struct prompts){.loop = loop, .fd = fd, .on_turn = on_turn, .context = context};
     p->arrival = mem_checked(event_new(loop, fd, EV_READ | EV_PERSIST, on_arrival, p));
     event_add(p->arrival, NULL);
-    VEC_PUSH(p->environment, mem_format("SSH_ASKPASS=%s", self));
-    VEC_PUSH(p->environment, mem_text("SSH_ASKPASS_REQUIRE=force"));
-    VEC_PUSH(p->environment, mem_format(ASKPASS_SOCKET_VARIABLE "=%s", name));
+    p->environment = environment;
     VEC_PUSH(p->environment, program ? mem_format(ASKPASS_PROGRAM_VARIABLE "=%s", program)
                                      : mem_format(ASKPASS_TERMINAL_VARIABLE "=%s", terminal));
-    if (!getenv("DISPLAY")) /* before OpenSSH 8.4, only this made ssh use the program */
-        text_list_add(&p->environment, "DISPLAY=none");
     return p;
 }
 
 const text_list *prompts_environment(const struct prompts *p)
 {
-    return p ? &p->environment : NULL;
+    static text_list nobody_to_ask;
+
+    /* BatchMode does not reach an ssh that ssh starts, which would then try empty passwords. */
+    if (!p && nobody_to_ask.count == 0)
+        direct_prompts_here(&nobody_to_ask, "nobody");
+    return p ? &p->environment : &nobody_to_ask;
 }
 
 bool prompts_showing(const struct prompts *p)

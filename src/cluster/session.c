@@ -97,7 +97,7 @@ static void take_poll_step(struct session *s, struct span output, int64_t now_us
 
     if (!agentless_take(s->agentless, output, &script, &frame)) {
         err_format(&s->failure, "its /proc cannot be read with sh and head; is it Linux?");
-        s->hopeless = true;
+        s->hopeless = !s->sampling;
     }
     struct span frames = buf_span(&frame);
 

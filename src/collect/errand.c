@@ -14,6 +14,13 @@ struct errand {
     void *data;
 };
 
+static uint64_t started; /* only the sampler's thread starts errands */
+
+uint64_t errands_started(void)
+{
+    return started;
+}
+
 static void destroy(struct errand *errand)
 {
     pthread_mutex_destroy(&errand->lock);
@@ -67,6 +74,7 @@ struct errand *errand_start(void (*work)(void *data), void (*release)(void *data
         destroy(errand);
         return NULL;
     }
+    started++;
     return errand;
 }
 

@@ -21,7 +21,7 @@ struct watched {
     struct mount_space space;
 };
 
-/* Shared with the errands, which may outlive the owner. Entries stay for as long as it does. */
+/* Shared with the errands, which may outlive the owner. An entry stays while it is asked about. */
 struct filesystems {
     pthread_mutex_t lock;
     unsigned references;
@@ -122,6 +122,21 @@ static void watch(struct filesystems *fs, struct mount *mount)
     *VEC_LAST(fs->watched) = (struct watched){.mount = *mount, .mounted = true};
 }
 
+static void forget_unmounted(struct filesystems *fs)
+{
+    size_t kept = 0;
+
+    VEC_EACH(each, fs->watched) {
+        if ((*each)->mounted || (*each)->asked_us) {
+            fs->watched.items[kept++] = *each;
+        } else {
+            mount_free(&(*each)->mount);
+            free(*each);
+        }
+    }
+    fs->watched.count = kept;
+}
+
 static void start_round(struct filesystems *fs, struct span mounts, int64_t patience_us)
 {
     struct mount mount;
@@ -131,6 +146,7 @@ static void start_round(struct filesystems *fs, struct span mounts, int64_t pati
         (*each)->mounted = false;
     while (parse_next_mount(&mounts, &mount))
         watch(fs, &mount);
+    forget_unmounted(fs);
     struct errand *errand = errand_start(ask_those_due, release, fs);
 
     fs->references += errand != NULL;

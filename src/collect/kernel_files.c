@@ -65,8 +65,11 @@ static struct span get(void *context, const char *path)
     /* The first core's entry is enough, and on some kernels each entry interrupts its core. */
     size_t most = strcmp(path, "/proc/cpuinfo") == 0 ? CHUNK_BYTES : FILE_LIMIT_BYTES;
 
-    if (file->fd >= 0 && read_again(file, &kernel->text, most))
+    if (file->fd >= 0 && read_again(file, &kernel->text, most)) {
+        if (kernel->short_of_files)
+            io_close(&file->fd);
         return buf_span(&kernel->text);
+    }
     if (file->fd >= 0)
         file->reads_until_open = READS_BETWEEN_OPENS;
     io_close(&file->fd);

@@ -7,6 +7,7 @@
 
 struct kernel_files {
     const char *procfs, *sysfs; /* borrowed */
+    bool short_of_files;        /* then none stays open */
     struct map open_files;
     struct buf text;
 };

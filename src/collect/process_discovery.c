@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "collect/errand.h"
 #include "collect/tracked.h"
 #include "parse/cpu.h"
 
@@ -21,6 +22,7 @@ struct tracked *processes_track(struct processes *ps, int32_t pid)
     t->due = t->needs_identity = true;
     for (int file = 0; file < KEPT_FILE_COUNT; file++)
         t->fds[file] = -1;
+    ps->unseen_pids--;
     VEC_PUSH(ps->all, t);
     map_put(&ps->by_pid, (uint64_t)pid, t);
     return t;
@@ -75,6 +77,9 @@ void processes_discover(struct processes *ps, int64_t now_us)
     ps->pid_before_last = ps->samples == 0 ? last_pid : MIN(ps->last_pid, last_pid);
     ps->tasks_changed |=
         counts.tasks != ps->tasks || last_pid != ps->last_pid || ps->hides_last_pid;
+    ps->unseen_pids +=
+        llabs(last_pid - ps->last_pid) - (int64_t)(errands_started() - ps->own_threads);
+    ps->own_threads = errands_started();
     ps->tasks = counts.tasks;
     ps->last_pid = last_pid;
 }

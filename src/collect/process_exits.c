@@ -24,12 +24,13 @@ void exits_prepare(struct processes *ps)
     VEC_EACH(each, ps->all) {
         struct tracked *t = *each, *other = t->gone_us ? waiter_for(ps, t) : parent_of(ps, t);
 
-        if (other && t->gone_us) {
+        if (other && t->gone_us && !t->credited) {
+            t->credited = true;
             other->due = true;
             other->unexplained_us -= t->clock_ns / 1000 + t->children_us;
             for (int i = 0; i < 2; i++)
                 other->children_io_bytes[i] += t->io_bytes[i];
-        } else if (other && other->gone_us) {
+        } else if (other && other->gone_us && !t->gone_us) {
             t->due = true; /* it has a new parent, without having run */
         }
     }
@@ -40,9 +41,12 @@ static void book_last_use(const struct processes *ps, struct tracked *t, struct 
     struct tracked *waiter = waiter_for(ps, t);
     int64_t last_us = 0;
 
-    if (waiter && !process_is_zombie(t->process)) {
-        /* The waiter's gain may be of other children too: take no more than could have run. */
-        double could_us = (double)(t->gone_us - t->clock_read_us) * t->cores * 1.1;
+    if (waiter && ps->has_clocks && !process_is_zombie(t->process)) {
+        /* If processes came and went unseen, the waiter's gain may be theirs. Then this one gets
+         * no more than its last known pace, unless it was read just a tick ago. */
+        bool trusted = t->followed || (ps->unseen_pids <= 0 && !ps->hides_last_pid);
+        double cores = trusted ? (double)MAX(t->process->values[PF_THREADS], 1) : 0;
+        double could_us = (double)(t->gone_us - t->clock_read_us) * MAX(cores, t->cores * 1.1);
 
         last_us = CLAMP(waiter->unexplained_us, 0, (int64_t)could_us);
         waiter->unexplained_us -= last_us;
@@ -54,6 +58,9 @@ static void book_last_use(const struct processes *ps, struct tracked *t, struct 
 void exits_settle(struct processes *ps, struct editor *ed)
 {
     size_t kept = 0;
+
+    if (ps->any_gone) /* again, for those that went while the others were read */
+        exits_prepare(ps);
 
     for (size_t i = 0; ps->any_gone && i < ps->all.count; i++)
         if (ps->all.items[i]->gone_us && ps->all.items[i]->process)
@@ -72,4 +79,5 @@ void exits_settle(struct processes *ps, struct editor *ed)
     }
     ps->all.count = kept;
     ps->any_gone = false;
+    ps->unseen_pids = 0;
 }

@@ -167,13 +167,24 @@ bool tracked_update(struct processes *ps, struct tracked *t, struct editor *ed)
     /* One that has not run can only have been changed from outside. */
     bool ran = first || t->due || t->clock_ns != t->read_clock_ns || !ps->has_clocks;
 
-    if (!parse_process_stat(tracked_read_kept(ps, t, FILE_STAT), &stat) || stat.state == 'X' ||
+    struct span text = tracked_read_kept(ps, t, FILE_STAT);
+
+    if (!text.at && (errno == EMFILE || errno == ENFILE || errno == ENOMEM)) {
+        facts_set(&ed->facts, FACT_BLIND_PREFIX "files", "some processes could not be read: %s",
+                  strerror(errno));
+        t->due = true;
+        return true;
+    }
+    if (!parse_process_stat(text, &stat) || stat.state == 'X' ||
         (!first && stat.start_us != t->process->version->start_us))
         return false;
     if (!ps->has_clocks)
         t->clock_ns = (stat.user_us + stat.system_us) * 1000;
-    if (first)
+    if (first) {
+        /* An old process that only now shows has not used its whole life's CPU time just now. */
+        t->born_in_view &= stat.start_us >= ed->state.interval_start_us - 2 * SECOND;
         t->children_us = t->born_in_view ? 0 : stat.children_us;
+    }
     bool thorough = first || !is_ticking_over(t, &stat);
 
     if (thorough)
@@ -183,7 +194,11 @@ bool tracked_update(struct processes *ps, struct tracked *t, struct editor *ed)
         tracked_update_wait(ps, t, stat.threads, 0, ed);
     edit_process_stat(ed, t->process, &stat, t->born_in_view);
     update_sizes(ps, t, &stat, ed, first);
-    if (ran && (thorough || t->io_bytes[0] || t->io_bytes[1]))
+    /* Only a sample knows which children have gone, whose I/O is now in their parent's. */
+    bool in_sample = ed->batch.kind == BATCH_SAMPLE;
+
+    if (ran && (in_sample || stat.children_us == 0) &&
+        (thorough || t->io_bytes[0] || t->io_bytes[1]))
         update_io(ps, t, ed);
     t->thorough_clock_ns = thorough ? t->clock_ns : t->thorough_clock_ns;
     t->unexplained_us += stat.children_us - t->children_us;
@@ -191,6 +206,6 @@ bool tracked_update(struct processes *ps, struct tracked *t, struct editor *ed)
     t->read_clock_ns = t->clock_ns;
     t->reads = t->reads == UINT8_MAX ? READS_BETWEEN_CGROUPS : t->reads + 1;
     /* One that is woken, or continued, changes its state before it gets to run. */
-    t->due |= stat.state == 'R' || stat.state == 'D' || !thorough;
+    t->due |= stat.state == 'R' || stat.state == 'D' || !thorough || !in_sample;
     return true;
 }

@@ -94,6 +94,9 @@ void processes_follow(struct processes *ps, int64_t now_us)
 static void consider_following(struct processes *ps, struct tracked *t, int64_t since_us)
 {
     const struct process *p = t->process;
+
+    if (!p)
+        return;
     int64_t threads = MAX(p->values[PF_THREADS], 1);
     int64_t lived_us = t->clock_read_us - MAX(since_us, p->version->start_us);
 
@@ -145,7 +148,7 @@ void processes_sample(struct processes *ps, struct editor *ed)
 
     processes_sweep(ps, ed, NULL);
     VEC_EACH(t, ps->followed)
-        (*t)->followed = false;
+        (*t)->followed = (*t)->gone_us != 0;
     ps->followed.count = 0;
     ps->followed_threads = 0;
     if (ps->any_gone)

@@ -30,6 +30,7 @@ struct tracked {
     bool due;            /* to be read at the next sample, whether or not it ran */
     bool needs_identity; /* its command line and cgroup are to be read again */
     bool io_denied, followed, ran_in_burst;
+    bool credited;   /* it is gone, and its waiter knows what was booked to it */
     bool ran_before; /* in the interval before this one too */
     uint8_t reads;   /* counts round; 0 until the first */
     uint8_t idle_samples;
@@ -53,6 +54,8 @@ struct processes {
     struct files files;
     bool has_clocks; /* false if /proc shows another PID namespace than ours */
     bool hides_last_pid;
+    int64_t unseen_pids; /* handed out since the last sample, and to no process that was found */
+    uint64_t own_threads;
     bool any_gone;      /* since the last sample */
     bool tasks_changed; /* some came or went since the last read of all clocks */
     int64_t page_bytes, followed_threads;

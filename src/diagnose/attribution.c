@@ -13,11 +13,6 @@ enum role {
     CORE,
 };
 
-struct stretch {
-    double length_us;
-    struct ledger cpu_us, wait_us;
-};
-
 static int64_t overlap_us(const struct segment *s, const struct burst *burst)
 {
     return MIN(s->end_us, burst->end_us) - MAX(s->start_us, burst->start_us);
@@ -52,7 +47,15 @@ static void stretch_add(struct stretch *stretch, const struct segment *s)
     ledger_merge(&stretch->wait_us, &s->wait_us);
 }
 
-static void stretch_free(struct stretch *stretch)
+static void stretch_copy(struct stretch *to, const struct stretch *from)
+{
+    stretch_free(to);
+    to->length_us = from->length_us;
+    ledger_merge(&to->cpu_us, &from->cpu_us);
+    ledger_merge(&to->wait_us, &from->wait_us);
+}
+
+void stretch_free(struct stretch *stretch)
 {
     ledger_free(&stretch->cpu_us);
     ledger_free(&stretch->wait_us);
@@ -63,6 +66,8 @@ struct surroundings {
     struct stretch quiet;         /* calm segments alone, since a head's waits are booked late */
     struct stretch head, core, whole;
     double head_inside_us;
+    double own_us,
+        all_bursts_us; /* within the core, which holds several if readings were skipped */
 };
 
 static double rate_in(const struct stretch *stretch, const struct ledger *ledger,
@@ -97,6 +102,10 @@ static void sort_segments(struct surroundings *s, const struct burst *burst, con
             stretch_add(own == HEAD ? &s->head : &s->core, segment);
             stretch_add(&s->whole, segment);
         }
+        for (size_t i = 0; own == CORE && i < all->count; i++)
+            s->all_bursts_us += (double)MAX(overlap_us(segment, &all->items[i]), 0);
+        if (own == CORE)
+            s->own_us += (double)overlap_us(segment, burst);
         if (own == HEAD)
             s->head_inside_us += (double)overlap_us(segment, burst);
         if (any != CORE)
@@ -107,7 +116,8 @@ static void sort_segments(struct surroundings *s, const struct burst *burst, con
 }
 
 struct attribution attribute_burst(const struct burst *burst, const burst_list *all,
-                                   const segment_list *segments, double cores)
+                                   const segment_list *segments, double cores,
+                                   struct stretch *remembered)
 {
     struct surroundings s = {0};
     struct attribution a = {0};
@@ -115,10 +125,16 @@ struct attribution attribute_burst(const struct burst *burst, const burst_list *
     double length_us = (double)(burst->end_us - burst->start_us);
 
     sort_segments(&s, burst, all, segments);
+    double own_share = s.all_bursts_us > 0 ? s.own_us / s.all_bursts_us : 1;
+
+    if (s.before.length_us >= (double)SHORTEST_CALM_US)
+        stretch_copy(remembered, &s.before);
+    else
+        stretch_copy(&s.before, remembered);
     for (size_t at = 0; (account = map_next(&s.whole.cpu_us.accounts, &at));) {
         struct version *v = account->version;
         double calm = calm_cores(&s, v);
-        double in_core = ledger_get(&s.core.cpu_us, v) - calm * s.core.length_us;
+        double in_core = own_share * (ledger_get(&s.core.cpu_us, v) - calm * s.core.length_us);
         double in_head = ledger_get(&s.head.cpu_us, v) - calm * s.head.length_us;
         /* Over a long head, a steady process's wobble is as large as the burst. So the head counts
          * for no more than fits in its part of the burst, and not for one that the core clears. */
@@ -134,7 +150,7 @@ struct attribution attribute_burst(const struct burst *burst, const burst_list *
         double usual = rate_in(&s.quiet, &s.quiet.wait_us, account->version) * s.whole.length_us;
 
         if (account->amount - usual >= LEAST_EXCESS_US)
-            ledger_add(&a.waited_us, account->version, account->amount - usual);
+            ledger_add(&a.waited_us, account->version, own_share * (account->amount - usual));
     }
     struct stretch *stretches[] = {&s.before, &s.after, &s.quiet, &s.head, &s.core, &s.whole};
 

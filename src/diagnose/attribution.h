@@ -17,13 +17,23 @@ struct segment {
 typedef VEC(struct segment) segment_list;
 typedef VEC(struct burst) burst_list;
 
+/* Segments taken together. A zeroed one is empty. */
+struct stretch {
+    double length_us;
+    struct ledger cpu_us, wait_us;
+};
+
 struct attribution {
     struct ledger excess_us; /* CPU time beyond each process's own calm rate */
     struct ledger used_us;   /* all of its CPU time within the burst, estimated */
     struct ledger waited_us; /* beyond its calm rate of waiting */
 };
 
-/* `all` holds every burst that the segments touch, so that no other one counts as calm. */
+/* `all` holds every burst that the segments touch, so that no other one counts as calm.
+ * `remembered` carries the last calm stretch from one call to the next, for bursts that have none
+ * around them. */
 struct attribution attribute_burst(const struct burst *burst, const burst_list *all,
-                                   const segment_list *segments, double cores);
+                                   const segment_list *segments, double cores,
+                                   struct stretch *remembered);
+void stretch_free(struct stretch *stretch);
 void attribution_free(struct attribution *a);

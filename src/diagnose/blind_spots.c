@@ -78,7 +78,7 @@ text_list list_blind_spots(const struct recording *r, const struct filter *filte
     }
     VEC_FREE(remarks);
     if (r->fast_us == 0 && r->finished)
-        text_list_add(&spots, "the fast lane was off, so bursts under a second are not seen");
+        text_list_add(&spots, "the fast lane was off, so bursts under two seconds are not seen");
     if (r->trimmed)
         text_list_add(&spots,
                       "old detail was dropped to stay within --max-size, and its bursts too");

@@ -52,21 +52,28 @@ static struct hog *note_level(struct hogs *d, int resource, const struct window 
     return hog;
 }
 
-static bool confined_together(const struct version *a, const struct version *b)
+/* Tied to the hog's core, or found there after waiting for much of the window. */
+static bool shares_a_core(const struct window *w, const struct version *hog,
+                          const struct account *waiter)
 {
-    const char *cpus = version_text(a, PT_ALLOWED_CPUS);
+    const char *cpus = version_text(hog, PT_ALLOWED_CPUS);
+    const struct process *a = state_process(w->last->state, hog->id);
+    const struct process *b = state_process(w->last->state, waiter->version->id);
 
-    return *cpus && !strpbrk(cpus, ",-") && strcmp(cpus, version_text(b, PT_ALLOWED_CPUS)) == 0;
+    if (*cpus && !strpbrk(cpus, ",-"))
+        return strcmp(cpus, version_text(waiter->version, PT_ALLOWED_CPUS)) == 0;
+    return a && b && process_knows(a, PF_LAST_CPU) &&
+           a->values[PF_LAST_CPU] == b->values[PF_LAST_CPU] && waiter->amount >= w->length_us / 4;
 }
 
-/* With cores to spare, whoever waits does not wait for the hog, unless both are tied to one. */
+/* With cores to spare, whoever waits does not wait for the hog, unless they share one. */
 static void book_waits(struct hog *hog, const struct window *w, const struct version *v)
 {
     bool saturated = window_is_saturated(w);
     const struct account *waiter;
 
     for (size_t at = 0; !w->has_burst && (waiter = map_next(&w->wait_us.accounts, &at));)
-        if (saturated || confined_together(v, waiter->version))
+        if (saturated || shares_a_core(w, v, waiter))
             ledger_add(&hog->waited_us, waiter->version, waiter->amount);
 }
 
@@ -114,10 +121,10 @@ static void describe_cpu(struct finding *f, const struct hog *hog, const struct 
                                         MAX(VICTIM_LEAST_US, VICTIM_SHARE * length_us));
 
     f->severity = waiting ? SEVERITY_WARNING : SEVERITY_INFO;
-    f->summary = mem_format("%s: %s used %.0f%% of a core%s for %s; %s.", f->node->name, who,
+    f->summary = mem_format("%s: %s used %.0f%% of a core%s for %s%s%s.", f->node->name, who,
                             hog->level_us / hog->member_us, share->processes > 1 ? " each" : "",
-                            human_seconds(length_us / 1e6).text,
-                            waiting ? waiting : "nobody was seen waiting for it");
+                            human_seconds(length_us / 1e6).text, waiting ? "; " : "",
+                            waiting ? waiting : "");
     f->advice = waiting ? mem_format("If %s is not the work that matters here, lower its priority "
                                      "(renice) or move it to other cores.",
                                      f->culprit.command)

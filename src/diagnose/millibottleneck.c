@@ -34,6 +34,7 @@ struct millibottlenecks {
     const struct run *run;
     double cores;
     segment_list segments;
+    struct stretch last_calm;
     int64_t observed_us;
     burst_list bursts;
     size_t judged; /* of `bursts` */
@@ -72,7 +73,8 @@ static struct series_of_bursts *series_for(struct millibottlenecks *d, const str
 
 static void judge(struct millibottlenecks *d, const struct burst *burst)
 {
-    struct attribution a = attribute_burst(burst, &d->bursts, &d->segments, MAX(d->cores, 1));
+    struct attribution a =
+        attribute_burst(burst, &d->bursts, &d->segments, MAX(d->cores, 1), &d->last_calm);
     double length_us = (double)(burst->end_us - burst->start_us);
     struct series_of_bursts *series =
         series_for(d, burst, &a, burst->usual_use * d->cores * length_us);
@@ -188,10 +190,11 @@ static void describe(struct finding *f, const struct series_of_bursts *series,
 
     find_rhythm(&f->episodes, &length, &period);
     buf_printf(&text, "%s: CPU saturated ", f->node->name);
-    if (series->count == 1)
+    if (f->episodes.count == 1)
         buf_add_text(&text, "once");
     else
-        buf_printf(&text, "%zu times", series->count);
+        buf_printf(&text, "%zu times",
+                   f->episodes.count < MOST_EPISODES ? f->episodes.count : series->count);
     buf_printf(&text, " for about %s", human_seconds(MAX(round(length * 100), 1) / 100).text);
     if (period > 0)
         buf_printf(&text, ", every %s", human_seconds(period).text);
@@ -242,7 +245,12 @@ static void report(struct series_of_bursts *series, const struct recorded_node *
     if (culprit.leader)
         f.culprit = party_of(node, culprit.leader);
     describe(&f, series, &culprit, waiting);
-    if (series->length_us >= (double)LONE_BURST_US || finding_lost_seconds(&f) >= 0.05)
+    /* The usual processes, filling the node once and delaying nobody, are just at work. */
+    bool ordinary = !series->named && !waiting && f.episodes.count == 1 &&
+                    2 * series->visible_cpu_us > series->node_cpu_us;
+
+    if (!ordinary &&
+        (series->length_us >= (double)LONE_BURST_US || finding_lost_seconds(&f) >= 0.05))
         VEC_PUSH(*findings, f);
     else
         finding_free(&f);
@@ -259,6 +267,7 @@ static void finish(void *state, const struct recorded_node *node, finding_list *
         ledger_free(&series->used_us);
         ledger_free(&series->waited_us);
     }
+    stretch_free(&d->last_calm);
     VEC_FREE(d->by_program);
     VEC_FREE(d->segments);
     VEC_FREE(d->bursts);

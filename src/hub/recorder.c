@@ -1,7 +1,9 @@
 #include "hub/recorder.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -26,6 +28,7 @@ struct recorder {
     struct ingest *ingest;
     struct event *review, *startup_over, *stop, *supervisor, *signals[COUNT_OF(stop_signals)];
     VEC(struct node_status) nodes;
+    char *replaced; /* where the file that --force replaces waits until there is a first sample */
     size_t nodes_sampled;
     enum phase phase;
 };
@@ -56,8 +59,12 @@ static void on_frame(void *context, size_t node, struct span frame, int64_t arri
         say_of(r, node, status->ever_sampled ? "recording again" : "joined", "");
     mem_replace_text(&status->absence, NULL);
     /* The duration counts from the last node that came in time, so that each gets all of it. */
-    if (!status->ever_sampled && r->phase == STARTING && r->options->duration_us)
+    if (!status->ever_sampled && r->phase == STARTING && r->options->duration_us &&
+        r->options->supervisor_fd < 0)
         set_timer(r->stop, r->options->duration_us);
+    if (r->replaced)
+        unlink(r->replaced);
+    mem_replace_text(&r->replaced, NULL);
     r->nodes_sampled += !status->ever_sampled;
     status->ever_sampled = true;
 }
@@ -108,6 +115,10 @@ static void on_stop(evutil_socket_t fd, short what, void *context)
     struct recorder *r = context;
 
     (void)fd;
+    if (what == EV_TIMEOUT && r->phase == STARTING && cluster_progress(r->cluster).prompting) {
+        set_timer(r->stop, r->options->duration_us);
+        return;
+    }
     if (r->phase == STOPPING) {
         if (what != EV_READ) /* a second signal, or patience has run out */
             event_base_loopbreak(r->loop);
@@ -262,6 +273,16 @@ static enum recorder_result record_into(struct recorder *r, struct writer *write
     return NOT_RECORDED;
 }
 
+static char *set_aside(const char *path)
+{
+    char *aside = mem_format("%s.old-%d", path, getpid());
+    struct stat old;
+
+    if (lstat(path, &old) != 0 || !S_ISREG(old.st_mode) || rename(path, aside) != 0)
+        mem_replace_text(&aside, NULL);
+    return aside;
+}
+
 enum recorder_result recorder_run(const struct recorder_options *options, struct err *e)
 {
     struct recorder r = {.options = options, .loop = event_base_new()};
@@ -275,11 +296,16 @@ enum recorder_result recorder_run(const struct recorder_options *options, struct
     signal(SIGCHLD, SIG_DFL);
     VEC_EXTEND(r.nodes, options->cluster.hosts->hosts.count);
     listen_for_the_end(&r);
+    if (options->file.replace)
+        r.replaced = set_aside(options->path);
     struct writer *writer = writer_create(options->path, &options->file, e);
     enum recorder_result result = writer ? record_into(&r, writer, e) : NOT_RECORDED;
 
     if (writer && result == NOT_RECORDED)
         unlink(options->path);
+    if (r.replaced)
+        rename(r.replaced, options->path);
+    free(r.replaced);
     free_recorder(&r);
     return result;
 }

@@ -25,8 +25,9 @@ struct supervisor {
     sigset_t original_mask;
     struct sigaction original_sigchld;
     pid_t command, recorder;
-    int signals, gate, to_recorder;
-    int status; /* the command's; -1 while it runs */
+    int signals, gate, to_recorder, pleas_to_leave;
+    bool interrupted; /* by Ctrl-C */
+    int status;       /* the command's; -1 while it runs */
 };
 
 static _Noreturn void become_command(const struct supervisor *s, int gate)
@@ -119,8 +120,11 @@ static void take_signal(struct supervisor *s)
                          (number == SIGINT || number == SIGQUIT || number == SIGWINCH ||
                           (number == SIGHUP && getsid(0) != getpid()));
 
+    s->interrupted |= from_terminal && number == SIGINT;
     if (number == SIGCHLD)
         note_endings(s);
+    else if (s->status >= 0) /* the first may be the one that ended the command */
+        s->pleas_to_leave += number == SIGINT || number == SIGTERM;
     else if (!from_terminal)
         kill(s->command, number);
 }
@@ -168,10 +172,17 @@ int supervise(char **argv, int64_t patience_us, void (*record)(void *context, in
         serve(&s, -1);
     io_close(&s.to_recorder);
     for (deadline_us = clock_boot_us() + RECORDER_PATIENCE_US;
-         s.recorder && serve(&s, deadline_us);)
+         s.recorder && s.pleas_to_leave < 2 && serve(&s, deadline_us);)
         continue;
     if (s.recorder)
         say("the recorder has not finished; it goes on in the background");
-    waitpid(s.command, NULL, 0);
+    int ending = 0;
+
+    waitpid(s.command, &ending, 0);
+    /* A shell stops its script at Ctrl-C only if its child died of it. */
+    if (s.interrupted && WIFSIGNALED(ending) && WTERMSIG(ending) == SIGINT) {
+        raise(SIGINT);
+        sigprocmask(SIG_SETMASK, &s.original_mask, NULL);
+    }
     return s.status;
 }

@@ -86,7 +86,7 @@
     X(FAST_CPU_WAITING, "lapwing_fast_cpu_waiting_seconds_total", "", COUNTER, FAST, AS_US, "Time in which some task waited for a CPU") \
     X(FAST_IO_WAITING, "lapwing_fast_io_waiting_seconds_total", "", COUNTER, FAST, AS_US, "Time in which some task waited for I/O") \
     X(FAST_MEMORY_WAITING, "lapwing_fast_memory_waiting_seconds_total", "", COUNTER, FAST, AS_US, "Time in which some task waited for memory") \
-    X(FAST_RUNNING, "lapwing_fast_procs_running", "", GAUGE, FAST, AS_COUNT, "Runnable tasks, on kernels without pressure files")
+    X(FAST_RUNNING, "lapwing_fast_procs_running", "", GAUGE, FAST, AS_COUNT, "Runnable tasks, while pressure is high or unknown")
 /* clang-format on */
 
 #define METRIC_AS_ID(id, ...) M_##id,

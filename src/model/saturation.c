@@ -7,6 +7,10 @@
 /* /proc/stat counts idle time in steps of 10 ms, so a full tick can read as less than 1. */
 #define FULL_USE 0.86
 #define ALWAYS_BUSY_USE 0.75
+/* Shorter ticks are taken together: over 10 ms, any process that runs at all fills its core. */
+#define SHORTEST_TICK_US (37 * MILLISECOND)
+#define ALWAYS_QUEUED 0.7
+#define RUNNABLE_RISE 2.5
 #define QUEUED_RISE 0.25
 #define QUEUED_RISE_IN_SPREADS 4
 #define USUAL_MEMORY_US (500.0 * MILLISECOND)
@@ -17,8 +21,16 @@
 
 enum { WARM_UP_TICKS = 2 };
 
-static bool read_load(const struct state *s, int64_t since_us, struct load *load)
+static double added_seconds(const struct state *s, enum metric_id metric)
 {
+    const struct series *series = state_metric(s, metric);
+
+    return series ? series_scaled(&series->spec, series_added(s, series)) : 0;
+}
+
+static bool read_load(const struct saturation *sat, const struct state *s, struct load *load)
+{
+    int64_t since_us = sat->last_tick_us;
     const struct series *used = state_metric(s, M_FAST_CPU_USED);
     const struct series *waiting = state_metric(s, M_FAST_CPU_WAITING);
     const struct series *running = state_metric(s, M_FAST_RUNNING);
@@ -27,13 +39,15 @@ static bool read_load(const struct state *s, int64_t since_us, struct load *load
     if (!used || cores <= 0 || since_us == 0 || length_s <= 0)
         return false;
     *load = (struct load){.start_us = since_us, .end_us = s->time_us};
-    load->use = series_scaled(&used->spec, series_added(s, used)) / length_s / cores;
+    load->use = sat->used_s / length_s / cores;
     load->use = CLAMP(load->use, 0, 1000);
     if (waiting)
-        load->queued = series_scaled(&waiting->spec, series_added(s, waiting)) / length_s;
+        load->queued = sat->waiting_s / length_s;
     else if (running && load->use >= FULL_USE) /* less one: the agent is running too */
         load->queued = ((double)running->value - 1 - cores) / cores;
     load->queued = CLAMP(load->queued, 0, 1);
+    /* A throttled group's tasks come and go from the count with each period. */
+    load->runnable = running && !sat->under_quota ? (double)running->value : 0;
     return true;
 }
 
@@ -47,12 +61,27 @@ static void learn(struct usual_load *usual, const struct load *load, unsigned ti
         usual->queued_spread +=
             weight * (fabs(load->queued - usual->queued) - usual->queued_spread);
     usual->queued += weight * (load->queued - usual->queued);
+    if (load->runnable > 0 && usual->runnable > 0) {
+        usual->runnable_spread +=
+            weight * (fabs(load->runnable - usual->runnable) - usual->runnable_spread);
+        usual->runnable += weight * (load->runnable - usual->runnable);
+    } else {
+        usual->runnable = load->runnable;
+    }
+}
+
+static bool is_crowded(const struct usual_load *usual, const struct load *load)
+{
+    return usual->queued > ALWAYS_QUEUED && usual->runnable > 0 &&
+           load->runnable - usual->runnable >= MAX(MAX(RUNNABLE_RISE, usual->runnable / 4),
+                                                   QUEUED_RISE_IN_SPREADS * usual->runnable_spread);
 }
 
 static bool is_queued(const struct usual_load *usual, const struct load *load)
 {
-    return load->queued - usual->queued >=
-           MAX(QUEUED_RISE, QUEUED_RISE_IN_SPREADS * usual->queued_spread);
+    return is_crowded(usual, load) ||
+           load->queued - usual->queued >=
+               MAX(QUEUED_RISE, QUEUED_RISE_IN_SPREADS * usual->queued_spread);
 }
 
 static bool is_full(const struct usual_load *usual, double use)
@@ -66,11 +95,14 @@ static int64_t part_inside_us(const struct saturation *sat, const struct load *l
     const struct usual_load *usual = &sat->usual;
     double share = 0;
 
+    if (is_crowded(usual, load))
+        return load->end_us - load->start_us;
+
     if (is_full(usual, sat->burst.peak_use))
         share = (load->use - usual->use) / (1 - usual->use);
     if (sat->queued_in_burst)
-        share =
-            MAX(share, (load->queued - usual->queued) / (sat->burst.peak_queued - usual->queued));
+        share = MAX(share, (load->queued - usual->queued) /
+                               MAX(sat->burst.peak_queued - usual->queued, QUEUED_RISE));
     return (int64_t)(CLAMP(share, 0, 1) * (double)(load->end_us - load->start_us));
 }
 
@@ -148,7 +180,13 @@ enum saturation_event saturation_feed(struct saturation *sat, const struct state
 {
     enum saturation_event event = SATURATION_NONE;
     struct load load;
-    bool measured = read_load(s, sat->last_tick_us, &load);
+    sat->used_s += added_seconds(s, M_FAST_CPU_USED);
+    sat->waiting_s += added_seconds(s, M_FAST_CPU_WAITING);
+    if (sat->last_tick_us && s->time_us - sat->last_tick_us < SHORTEST_TICK_US)
+        return event;
+    bool measured = read_load(sat, s, &load);
+
+    sat->used_s = sat->waiting_s = 0;
 
     sat->last_tick_us = s->time_us;
     if (!measured)

@@ -2,7 +2,8 @@
  * the detector runs it again over the recording, so both see the same edges.
  *
  * A tick is saturated if the CPUs are full where they usually are not, or if tasks queue much more
- * than they usually do. Judging against the usual finds a burst on a node that is always busy. */
+ * than they usually do. Where some task always queues, the number of runnable tasks tells. Judging
+ * against the usual finds a burst on a node that is always busy. */
 #pragma once
 
 #include "model/state.h"
@@ -25,10 +26,11 @@ struct burst {
 struct load {
     int64_t start_us, end_us;
     double use, queued;
+    double runnable; /* tasks at its end; 0 if unknown */
 };
 
 struct usual_load {
-    double use, queued, queued_spread;
+    double use, queued, queued_spread, runnable, runnable_spread;
 };
 
 /* A zeroed one is ready. */
@@ -38,6 +40,7 @@ struct saturation {
     struct burst burst;
 
     int64_t last_tick_us;
+    double used_s, waiting_s; /* since then */
     unsigned ticks;
     struct usual_load usual, recent;
     struct load previous, before, first, last, after;

@@ -162,6 +162,16 @@ void node_sample(struct node_reader *node, struct editor *ed)
         facts_set(&ed->facts, FACT_MEMORY_BYTES, "%.0f", state_memory_total_bytes(&ed->state));
 }
 
+/* Pressure cannot rise where some task waits all the time, but the number of them can. */
+static bool needs_runnable_tasks(struct node_reader *node, const struct state *s)
+{
+    const struct series *waiting = state_metric(s, M_FAST_CPU_WAITING);
+    int64_t tick_us = s->time_us - node->ticked_us;
+
+    node->ticked_us = s->time_us;
+    return waiting ? series_added(s, waiting) > tick_us / 2 : !node->container.cpu_dir;
+}
+
 void node_tick(struct node_reader *node, struct editor *ed)
 {
     static const enum metric_id waiting[] = {M_FAST_CPU_WAITING, M_FAST_IO_WAITING,
@@ -180,7 +190,7 @@ void node_tick(struct node_reader *node, struct editor *ed)
     for (size_t i = 0; i < COUNT_OF(resources); i++)
         if (parse_pressure_total(read_pressure(node, i), "some", &value))
             edit_metric(ed, waiting[i], value);
-    if (!state_metric(&ed->state, M_FAST_CPU_WAITING) && !node->container.cpu_dir &&
+    if (needs_runnable_tasks(node, &ed->state) &&
         parse_loadavg_tasks(files_get(&node->files, "/proc/loadavg"), &counts))
         edit_metric(ed, M_FAST_RUNNING, counts.running);
 }

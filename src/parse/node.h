@@ -11,6 +11,7 @@ struct node_reader {
     struct cpu_totals totals;
     struct cpu_meter slow_meter, fast_meter;
     int64_t container_idle_us, container_used_us, container_read_us;
+    int64_t ticked_us;
     bool under_quota;
 };
 

@@ -60,6 +60,13 @@ static void node_column(void *cursor, int column, sqlite3_context *out)
         result_text(out, facts_get(&node->facts, facts[column]));
 }
 
+static uint64_t place_of_row(const void *cursor)
+{
+    const struct node_cursor *c = cursor;
+
+    return (uint64_t)c->next_node << 32 | c->next_gap;
+}
+
 const struct table nodes_table = {
     .name = "nodes",
     .columns =
@@ -71,6 +78,7 @@ const struct table nodes_table = {
     .open = open_nodes,
     .next = next_node,
     .column = node_column,
+    .row_id = place_of_row,
     .close = free,
 };
 
@@ -106,5 +114,6 @@ const struct table gaps_table = {
     .open = open_nodes,
     .next = next_gap,
     .column = gap_column,
+    .row_id = place_of_row,
     .close = free,
 };

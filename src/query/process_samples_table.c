@@ -134,6 +134,13 @@ static void process_sample_column(void *cursor, int column, sqlite3_context *out
     }
 }
 
+static uint64_t process_sample_id(const void *cursor)
+{
+    const struct process_sample_cursor *c = cursor;
+
+    return hash_number(c->entry->key, moment_id(c->moment));
+}
+
 static void close_process_samples(void *cursor)
 {
     struct process_sample_cursor *c = cursor;
@@ -159,5 +166,6 @@ const struct table process_samples_table = {
     .open = open_process_samples,
     .next = next_process_sample,
     .column = process_sample_column,
+    .row_id = process_sample_id,
     .close = close_process_samples,
 };

@@ -215,6 +215,11 @@ static void process_column(void *cursor, int column, sqlite3_context *out)
     }
 }
 
+static uint64_t process_id(const void *cursor)
+{
+    return (uint64_t)((const struct process_cursor *)cursor)->row->id;
+}
+
 const struct table processes_table = {
     .name = "processes",
     .columns = "process_id INTEGER, node TEXT, pid INTEGER, ppid INTEGER, user TEXT, command TEXT, "
@@ -229,6 +234,7 @@ const struct table processes_table = {
     .open = open_processes,
     .next = next_process,
     .column = process_column,
+    .row_id = process_id,
     .close = free,
     .forget = forget_rows,
 };

@@ -98,6 +98,13 @@ static void sample_column(void *cursor, int column, sqlite3_context *out)
         result_text(out, column == METRIC ? spec->name : spec->labels);
 }
 
+static uint64_t sample_id(const void *cursor)
+{
+    const struct sample_cursor *c = cursor;
+
+    return hash_number(c->series->spec.id, moment_id(c->moment));
+}
+
 static void close_samples(void *cursor)
 {
     struct sample_cursor *c = cursor;
@@ -118,5 +125,6 @@ const struct table samples_table = {
     .open = open_samples,
     .next = next_sample,
     .column = sample_column,
+    .row_id = sample_id,
     .close = close_samples,
 };

@@ -36,7 +36,6 @@ struct virtual_cursor {
     char *node, *metric;
     void *cursor;
     bool at_end;
-    int64_t row;
 };
 
 static int connect_table(sqlite3 *db, void *data, int argc, const char *const *argv,
@@ -181,7 +180,6 @@ static int next_row(sqlite3_vtab_cursor *base)
     struct virtual_cursor *c = (struct virtual_cursor *)base;
 
     c->at_end = !c->table->next(c->cursor);
-    c->row++;
     return SQLITE_OK;
 }
 
@@ -214,7 +212,9 @@ static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *out, int colu
 
 static int give_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 {
-    *rowid = ((struct virtual_cursor *)base)->row;
+    const struct virtual_cursor *c = (struct virtual_cursor *)base;
+
+    *rowid = (sqlite3_int64)c->table->row_id(c->cursor);
     return SQLITE_OK;
 }
 

@@ -24,6 +24,8 @@ struct table {
     void *(*open)(struct table_request *request);
     bool (*next)(void *cursor);
     void (*column)(void *cursor, int column, sqlite3_context *out);
+    /* The same for a row in every scan: SQLite joins the branches of an OR by it. */
+    uint64_t (*row_id)(const void *cursor);
     void (*close)(void *cursor);
     void (*forget)(void *kept);
 };

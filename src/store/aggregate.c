@@ -260,7 +260,7 @@ static void add_sample(struct aggregation *a, const struct moment *m)
     int64_t middle_us = MAX(m->utc_us - state_interval_us(m->state) / 2 - a->start_us, 0);
     int64_t step_start_us = a->start_us + (a->step_us ? middle_us / a->step_us * a->step_us : 0);
 
-    if (m->node != a->node || step_start_us != a->step_start_us)
+    if (a->node && (m->node != a->node || step_start_us != a->step_start_us))
         finish_parts(a);
     bool with_rates = gives_rates(a, m);
 

@@ -48,6 +48,9 @@ static bool explain(const struct file *f, struct err *e)
 {
     int latest = errno, code = sqlite3_errcode(f->db), cause = sqlite3_system_errno(f->db);
 
+    if (sqlite3_extended_errcode(f->db) == SQLITE_READONLY_DBMOVED)
+        return err_set(e, "cannot write %s: it was moved or deleted; moving it back resumes it",
+                       f->path);
     /* SQLite does not keep the cause of a failure within COMMIT, least of all the journal's. */
     if (latest == EDQUOT || latest == EFBIG)
         cause = latest;

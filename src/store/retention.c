@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/clock.h"
+#include "store/rows.h"
+
 /* Summaries alone would fill the file in the end, and leave no detail even of the last minutes. */
 enum { DETAIL_KEEPS_ONE_PART_IN = 4 };
 
@@ -37,6 +40,19 @@ static bool delete_chunk(sqlite3 *db, int64_t id)
     return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK;
 }
 
+/* Clock notes come every minute, and would crowd out the data in the end. */
+static bool delete_notes_before(sqlite3 *db, int64_t chunk_id)
+{
+    char sql[200];
+
+    snprintf(sql, sizeof(sql),
+             "DELETE FROM notes WHERE kind IN (%d, %d) AND EXISTS (SELECT 1 FROM chunks c WHERE "
+             "c.id = %" PRId64 " AND c.run = notes.run AND notes.time_us < c.start_us - %" PRId64
+             ")",
+             NOTE_CLOCK, NOTE_STALL, chunk_id, 2 * MINUTE);
+    return sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK;
+}
+
 bool retention_enforce(struct retention *r, sqlite3 *db)
 {
     bool ok = true;
@@ -53,7 +69,8 @@ bool retention_enforce(struct retention *r, sqlite3 *db)
         } else if (has_bare_block) {
             const struct sealed_block *block = &r->blocks.items[r->first_kept++];
 
-            ok = delete_chunk(db, block->base_id) && delete_chunk(db, block->summary_id);
+            ok = delete_notes_before(db, block->base_id) && delete_chunk(db, block->base_id) &&
+                 delete_chunk(db, block->summary_id);
         } else {
             r->cannot_fit = true;
             break;

@@ -185,6 +185,11 @@ void scan_close(struct scan *scan)
     free(scan);
 }
 
+uint64_t moment_id(const struct moment *m)
+{
+    return hash_number((uint64_t)m->batch->time_us, (uint64_t)m->run->id << 3 | m->batch->kind);
+}
+
 int64_t moment_process_id(const struct moment *m, const struct version *v)
 {
     uint64_t key = hash_number(version_process_key(v), hash_text(m->node->name, m->run->boot));

@@ -41,5 +41,7 @@ NEVER_NULL struct scan *scan_open(struct recording *r, const struct filter *filt
 const struct moment *scan_next(struct scan *scan);
 void scan_close(struct scan *scan); /* accepts NULL */
 
+/* The same for a moment in every scan of a recording. */
+uint64_t moment_id(const struct moment *m);
 /* The same for a process in every scan of a recording, and exact as a JSON number. */
 int64_t moment_process_id(const struct moment *m, const struct version *v);

@@ -198,9 +198,11 @@ bool writer_close(struct writer *w, struct err *e)
 {
     VEC_EACH(s, w->streams)
         stream_end(*s);
+    bool ok = true;
+
     /* Twice, because dropping detail leaves a note that says so. */
-    bool ok = file_commit(w->file, CLOSING_PATIENCE_US, e) == COMMIT_DONE &&
-              file_commit(w->file, CLOSING_PATIENCE_US, e) == COMMIT_DONE;
+    for (int round = 0; ok && round < 2; round++)
+        ok = file_commit(w->file, CLOSING_PATIENCE_US, e) == COMMIT_DONE;
 
     file_close(w->file);
     VEC_EACH(s, w->streams) {

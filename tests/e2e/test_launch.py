@@ -127,8 +127,9 @@ def test_a_host_that_never_answers_does_not_hold_up_the_command(lab):
     frozen = lab.add()
     os.kill(children_of(frozen.unshare.pid)[0], signal.SIGSTOP)
     lab.configure("ConnectTimeout 300")
-    done = record_lab(lab, "-w", "n[1-2]", "--connect-timeout", "3s", "--", "echo", "ran")
-    assert done.stdout == "ran\n"
+    done = record_lab(lab, "-w", "n[1-2]", "--connect-timeout", "3s", "-d", "1", "--",
+                      "date", "+%s.%N")
+    assert value("SELECT max(time) FROM samples") > float(done.stdout)
     assert "n2: it has not answered yet" in done.stderr
     assert sampled_nodes() == ["n1"]
 

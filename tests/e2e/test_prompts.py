@@ -61,6 +61,14 @@ def test_without_a_terminal_nobody_is_asked(lab):
     assert node.logged("Failed password") == 0
 
 
+def test_an_inner_hop_never_tries_an_empty_password(lab):
+    first = lab.add(ASKS_FOR_PASSWORD)
+    lab.add_many(2)
+    lab.configure("Host n3\n  ProxyJump alice@n1,n2")
+    assert "nobody answered" in record_lab(lab, "-w", "n3", "-d", "3", status=1).stderr
+    assert first.logged("Connection from") == 1 and first.logged("Failed password") == 0
+
+
 def test_the_users_own_askpass_runs_one_at_a_time(lab):
     lab.add_many(3, ASKS_FOR_PASSWORD)
     askpass = Path("askpass").resolve()

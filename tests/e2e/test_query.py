@@ -133,7 +133,8 @@ def test_version():
     (["record", "-w", "n[1-"], "brackets"), (["record", "-w", "n[1-99999999]"], "limit"),
     (["record", "-w", "-oProxyCommand=x"], "not a host"), (["record", "n1"], "unexpected"),
     (["record", "--hostfile", "missing"], "No such file"), (["record", "--max-size", "1K"], "at least"),
-    (["query", FORMAT_1, "--by", "colour"], "user command"), (["why", FORMAT_1, "--from", "noon"], "not a time"),
+    (["query", FORMAT_1, "--by", "colour"], "user command"),
+    (["why", FORMAT_1, "--from", "noon"], "not a time"),
     (["why", FORMAT_1, "--from", "+9s", "--to", "+1s"], "is after")])
 def test_wrong_usage_exits_with_2_and_names_the_cause(arguments, cause, tmp_path):
     assert cause in lapwing(*arguments, status=2).stderr

@@ -123,6 +123,12 @@ def test_an_existing_file_is_replaced_only_with_force(ending):
     lapwing("check", RECORDING)
 
 
+def test_force_keeps_the_old_file_if_nothing_is_recorded():
+    Path(RECORDING).write_text("precious")
+    record("--force", "-w", "n1", env={"PATH": "/nowhere"}, status=1)
+    assert os.listdir() == [RECORDING] and Path(RECORDING).read_text() == "precious"
+
+
 @pytest.mark.parametrize("name", [":memory:", "file:x?mode=memory", "it's a run.lap"])
 def test_any_name_is_just_a_name(name):
     lapwing("record", "-o", name, "--", "true")

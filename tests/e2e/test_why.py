@@ -26,10 +26,13 @@ def test_bursts_on_one_of_three_nodes_are_pinned_on_that_node_and_process(lab, s
             if other["culprit"] and other["culprit"]["command"] != "backup"] == []
 
 
-def test_a_steady_heavy_process_waits_and_is_not_blamed(lab):
+@pytest.mark.parametrize("solver, backup", [("", "-b 150 -e 2000"), ("-t 2", "-b 150 -e 2000"),
+                                            ("-d 40", "-b 100 -e 300")],
+                         ids=["always full", "always queued", "bursts in quick succession"])
+def test_a_steady_heavy_process_waits_and_is_not_blamed(lab, solver, backup):
     node = lab.add(NodeSpec(pinned_to=0))
-    node.spawn("load solver 60", "alice")
-    node.spawn("load backup 60 -t 3 -b 150 -e 2000")
+    node.spawn(f"load solver 60 {solver}", "alice")
+    node.spawn(f"load backup 60 -t 4 {backup}")
     record_lab(lab, "-w", "n1", "-d", "10")
     first = why()["findings"][0]
     assert (first["kind"], first["severity"]) == ("millibottleneck", "warning")

@@ -3,12 +3,12 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 # The code under test is compiled a second time, with the sanitizers.
 # At a fixed address, because GCC 12's ASan crashes at random where the kernel randomises more.
 set(SANITIZERS -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-               -fno-pie -no-pie)
+               -fno-pie)
 add_library(sanitized STATIC ${NODE_SOURCES} ${HUB_SOURCES} simulation.c)
 target_include_directories(sanitized PRIVATE ${XXHASH_INCLUDE_DIR})
 target_compile_options(sanitized PUBLIC ${SANITIZERS} -O1
                        -Wno-missing-field-initializers)
-target_link_options(sanitized PUBLIC ${SANITIZERS})
+target_link_options(sanitized PUBLIC ${SANITIZERS} -no-pie)
 target_link_libraries(sanitized PUBLIC PkgConfig::LIBRARIES PkgConfig::CMOCKA Threads::Threads m)
 
 file(GLOB UNIT_TESTS CONFIGURE_DEPENDS test_*.c)

@@ -15,7 +15,7 @@ struct machine {
     struct intake intake;
     struct saturation saturation;
     int now_ms;
-    double used_ms, queued_ms, cpu_ms[MOST_PROCESSES], wait_ms[MOST_PROCESSES];
+    double wanted, used_ms, queued_ms, cpu_ms[MOST_PROCESSES], wait_ms[MOST_PROCESSES];
     struct process *processes[MOST_PROCESSES];
 };
 
@@ -47,6 +47,7 @@ static void run_one_step(struct machine *m)
     }
     m->used_ms += STEP_MS * wanted * granted;
     m->queued_ms += STEP_MS * MIN(2 * (1 - granted), 1);
+    m->wanted = wanted;
     m->now_ms += STEP_MS;
 }
 
@@ -120,6 +121,8 @@ static void take_tick(struct machine *m)
     edit_metric(ed, M_FAST_CPU_USED, (int64_t)m->used_ms);
     if (!m->node->without_pressure)
         edit_metric(ed, M_FAST_CPU_WAITING, (int64_t)(m->queued_ms * 1000));
+    if (m->wanted > 1.5 * m->node->cores && !m->node->without_pressure)
+        edit_metric(ed, M_FAST_RUNNING, (int64_t)m->wanted + 1);
     sender_add(&m->sender, ed);
     enum saturation_event event = saturation_feed(&m->saturation, &ed->state);
 

@@ -68,6 +68,7 @@ TEST(a_steady_heavy_process_is_the_victim_not_the_culprit)
         {{"cores to spare", 20, 4, {{"solver", 2.5}, {"backup", 2, 120, 3000}}}},
         {{"always full", 20, 2, {{"solver", 2}, {"backup", 1, 150, 3000}}}},
         {{"a burst each second", 20, 2, {{"solver", 1}, {"backup", 3, 120, 1000}}}},
+        {{"always queued", 20, 1, {{"solver", 2}, BACKUP}}},
         {{"no readings", 20, 2, {{"solver", 1}, BACKUP}, .without_readings = true}},
         {{"no pressure", 20, 2, {{"solver", 1}, BACKUP}, .without_pressure = true}},
     };

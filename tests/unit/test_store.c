@@ -52,6 +52,9 @@ TEST(every_sample_has_its_rows_across_blocks)
         ask(r, "SELECT max(mem_percent) FROM process_samples JOIN processes p USING (process_id) "
                "WHERE p.command = 'job'") == 25);
     assert_true(ask(r, "SELECT count(*) FROM gaps") == 0);
+    /* SQLite scans once for each side of an OR, and must keep every row exactly once. */
+    assert_true(ask(r, "SELECT count(*) FROM samples WHERE metric LIKE 'lapwing_cpu%' OR metric "
+                       "LIKE '%capacity%' OR metric LIKE 'node_mem%'") == 3 * 301);
     discard(r);
 }
 

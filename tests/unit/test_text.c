@@ -45,6 +45,12 @@ TEST(secrets_are_masked)
         {BYTES("curl\0-u\0ann:pw\0http://x/?token=abc"), "curl -u ann:*** http://x/?token=***"},
         {BYTES("java\0-Ddb.password=x\0-DauthToken=y"), "java -Ddb.password=*** -DauthToken=***"},
         {BYTES("sh\0-c\0run --token abc; echo"), "sh -c run --token ***"},
+        {BYTES("curl\0-uann:pw\0--user=a:b\0-su\0a:b"), "curl -uann:*** --user=a:*** -su a:***"},
+        {BYTES("curl\0https://h/?token=S&next=http://a:b@c"), "curl https://h/?token=***"},
+        {BYTES("x\0DBPASS=S\0--accesstoken\0S\0{\"password\" : \"S\"}"),
+         "x DBPASS=*** --accesstoken *** {\"password\" : ***"},
+        {BYTES("aws\0set\0aws_secret_access_key\0S"), "aws set aws_secret_access_key ***"},
+        {BYTES("srun\0login.py\0-p\0gpu"), "srun login.py -p gpu"},
         {BYTES("git\0ghp_0123456789abcdefghij"), "git ***"},
         {BYTES("run\0-p\0"
                "8080\0--max-tokens=5\0--password-file=f\0--monkey=1"),
