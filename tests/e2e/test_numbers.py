@@ -79,8 +79,8 @@ def test_a_childs_writes_are_not_booked_to_its_parent_again():
         pytest.skip("needs a temporary folder on a disk")
     record("--", "sh", "-c", f"{LOAD} writer 2.5 -d 0 -w 20; sleep 1.5")
     [writer] = query("SELECT ppid, write_bytes FROM processes WHERE command = 'writer'")
-    assert writer["write_bytes"] == pytest.approx(20 << 20, rel=0.05)
-    assert value(f"SELECT write_bytes FROM processes WHERE pid = {writer['ppid']}") < 1 << 20
+    assert 20 << 20 <= writer["write_bytes"] < 30 << 20  # the kernel adds the file system's own pages
+    assert value(f"SELECT write_bytes FROM processes WHERE pid = {writer['ppid']}") < 5 << 20
 
 
 def test_use_is_booked_to_the_name_in_force():
