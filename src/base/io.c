@@ -38,6 +38,16 @@ bool io_read_file(int dir_fd, const char *path, size_t most, struct buf *out)
     return ok;
 }
 
+DIR *io_open_folder(int dir_fd, const char *path)
+{
+    int fd = openat(dir_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+
+    if (!folder)
+        io_close(&fd);
+    return folder;
+}
+
 bool io_write_all(int fd, struct span bytes)
 {
     while (bytes.len > 0) {

@@ -1,12 +1,16 @@
 /* Whole reads and writes, and random bytes. */
 #pragma once
 
+#include <dirent.h>
+
 #include "base/buf.h"
 
 /* Appends the rest of `fd`. False with errno set on failure, EFBIG past `most` bytes. */
 bool io_read_all(int fd, size_t most, struct buf *out);
 /* The same for a file named relative to the directory `dir_fd`, which may be AT_FDCWD. */
 bool io_read_file(int dir_fd, const char *path, size_t most, struct buf *out);
+/* NULL on failure. */
+DIR *io_open_folder(int dir_fd, const char *path);
 bool io_write_all(int fd, struct span bytes);
 void io_set_nonblocking(int fd);
 /* Closes *fd if it is open, and sets it to -1. */

@@ -1,10 +1,7 @@
 /* Finds new processes. Listing /proc costs as much as reading every clock, so it is done rarely:
  * the kernel hands out pids in order, and those since the last look can be tried one by one. */
-#include <dirent.h>
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "base/clock.h"
+#include "base/io.h"
 #include "collect/errand.h"
 #include "collect/tracked.h"
 #include "parse/cpu.h"
@@ -37,14 +34,10 @@ static bool is_tracked(const struct processes *ps, int64_t pid)
 
 static void list_all(struct processes *ps)
 {
-    int fd = openat(ps->proc_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+    DIR *dir = io_open_folder(ps->proc_fd, ".");
 
-    if (!dir) {
-        if (fd >= 0)
-            close(fd);
+    if (!dir)
         return;
-    }
     for (const struct dirent *entry; (entry = readdir(dir));) {
         long pid = strtol(entry->d_name, NULL, 10);
 

@@ -1,12 +1,10 @@
 /* Run-queue wait over all of a process's threads. The kernel keeps it per thread, so the threads
  * that ran last time are read first, and the rest only if the process's clock says that more ran.
  */
-#include <dirent.h>
-#include <fcntl.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/io.h"
 #include "collect/tracked.h"
 
 #define UNEXPLAINED_RUN_NS 200000
@@ -41,14 +39,10 @@ static void list_threads(struct processes *ps, int32_t pid, struct thread_table 
     size_t known = table->threads.count, kept = 0;
 
     snprintf(path, sizeof(path), "%d/task", pid);
-    int fd = openat(ps->proc_fd, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *dir = fd < 0 ? NULL : fdopendir(fd);
+    DIR *dir = io_open_folder(ps->proc_fd, path);
 
-    if (!dir) {
-        if (fd >= 0)
-            close(fd);
+    if (!dir)
         return;
-    }
     for (const struct dirent *entry; (entry = readdir(dir));) {
         struct thread found = {.tid = (int32_t)strtol(entry->d_name, NULL, 10), .listed = true};
         struct thread *old =
