@@ -6,6 +6,7 @@
 #define SHORTEST_CALM_US (200 * MILLISECOND)
 #define LEAST_EXCESS_US 1000.0
 #define ASLEEP_CORES 0.01
+#define DISTINCT_SHARES 0.1
 
 enum role {
     CALM,
@@ -40,8 +41,10 @@ static enum role role_among(const struct segment *s, const burst_list *all)
     return role;
 }
 
-static void stretch_add(struct stretch *stretch, const struct segment *s)
+static void stretch_add(struct stretch *stretch, const struct segment *s, const burst_list *all)
 {
+    VEC_EACH(burst, *all)
+        stretch->in_bursts_us += (double)MAX(overlap_us(s, burst), 0);
     stretch->length_us += (double)(s->end_us - s->start_us);
     ledger_merge(&stretch->cpu_us, &s->cpu_us);
     ledger_merge(&stretch->wait_us, &s->wait_us);
@@ -51,6 +54,7 @@ static void stretch_copy(struct stretch *to, const struct stretch *from)
 {
     stretch_free(to);
     to->length_us = from->length_us;
+    to->in_bursts_us = from->in_bursts_us;
     ledger_merge(&to->cpu_us, &from->cpu_us);
     ledger_merge(&to->wait_us, &from->wait_us);
 }
@@ -66,8 +70,7 @@ struct surroundings {
     struct stretch quiet;         /* calm segments alone, since a head's waits are booked late */
     struct stretch head, core, whole;
     double head_inside_us;
-    double own_us,
-        all_bursts_us; /* within the core, which holds several if readings were skipped */
+    double own_us; /* of the core, which holds several bursts if readings were skipped */
 };
 
 static double rate_in(const struct stretch *stretch, const struct ledger *ledger,
@@ -78,15 +81,34 @@ static double rate_in(const struct stretch *stretch, const struct ledger *ledger
                : 0;
 }
 
+/* Heads hold the first moments of bursts, which would count in favour of their maker. A side and
+ * the core are two mixtures of calm and burst, so both of a process's rates can be solved for. */
+static double calm_rate_in(const struct stretch *side, const struct stretch *core,
+                           const struct version *v)
+{
+    double mixed = rate_in(side, &side->cpu_us, v);
+
+    if (mixed == 0 || core->length_us <= 0)
+        return mixed;
+    double side_share = side->in_bursts_us / side->length_us;
+    double core_share = core->in_bursts_us / core->length_us;
+    double in_core = ledger_get(&core->cpu_us, v) / core->length_us;
+
+    if (core_share - side_share < DISTINCT_SHARES)
+        return mixed;
+    double calm = mixed - side_share * (in_core - mixed) / (core_share - side_share);
+
+    return CLAMP(calm, 0, mixed);
+}
+
 /* The higher of the two sides: one that starts or stops for good at a burst did not make it. */
 static double calm_cores(const struct surroundings *s, const struct version *v)
 {
     double in_quiet = rate_in(&s->quiet, &s->quiet.cpu_us, v);
 
-    /* Heads hold the first moments of bursts, which would count in favour of their maker. */
     if (s->quiet.length_us >= (double)SECOND && in_quiet < ASLEEP_CORES)
         return in_quiet;
-    return MAX(rate_in(&s->before, &s->before.cpu_us, v), rate_in(&s->after, &s->after.cpu_us, v));
+    return MAX(calm_rate_in(&s->before, &s->core, v), calm_rate_in(&s->after, &s->core, v));
 }
 
 static void sort_segments(struct surroundings *s, const struct burst *burst, const burst_list *all,
@@ -99,19 +121,17 @@ static void sort_segments(struct surroundings *s, const struct burst *burst, con
             segment->start_us > burst->end_us + CALM_REACH_US)
             continue;
         if (own != CALM) {
-            stretch_add(own == HEAD ? &s->head : &s->core, segment);
-            stretch_add(&s->whole, segment);
+            stretch_add(own == HEAD ? &s->head : &s->core, segment, all);
+            stretch_add(&s->whole, segment, all);
         }
-        for (size_t i = 0; own == CORE && i < all->count; i++)
-            s->all_bursts_us += (double)MAX(overlap_us(segment, &all->items[i]), 0);
         if (own == CORE)
             s->own_us += (double)overlap_us(segment, burst);
         if (own == HEAD)
             s->head_inside_us += (double)overlap_us(segment, burst);
         if (any != CORE)
-            stretch_add(segment->start_us < burst->start_us ? &s->before : &s->after, segment);
+            stretch_add(segment->start_us < burst->start_us ? &s->before : &s->after, segment, all);
         if (any == CALM)
-            stretch_add(&s->quiet, segment);
+            stretch_add(&s->quiet, segment, all);
     }
 }
 
@@ -125,7 +145,7 @@ struct attribution attribute_burst(const struct burst *burst, const burst_list *
     double length_us = (double)(burst->end_us - burst->start_us);
 
     sort_segments(&s, burst, all, segments);
-    double own_share = s.all_bursts_us > 0 ? s.own_us / s.all_bursts_us : 1;
+    double own_share = s.core.in_bursts_us > 0 ? s.own_us / s.core.in_bursts_us : 1;
 
     if (s.before.length_us >= (double)SHORTEST_CALM_US)
         stretch_copy(remembered, &s.before);
@@ -138,7 +158,8 @@ struct attribution attribute_burst(const struct burst *burst, const burst_list *
         double in_head = ledger_get(&s.head.cpu_us, v) - calm * s.head.length_us;
         /* Over a long head, a steady process's wobble is as large as the burst. So the head counts
          * for no more than fits in its part of the burst, and not for one that the core clears. */
-        bool cleared = calm * length_us > LEAST_EXCESS_US && in_core < calm * length_us / 4;
+        bool cleared = s.own_us >= length_us / 4 && calm * length_us > LEAST_EXCESS_US &&
+                       in_core < calm * length_us / 4;
         double excess = in_core + (cleared ? 0 : CLAMP(in_head, 0, s.head_inside_us * cores));
 
         excess = MIN(excess, length_us * cores * 1.25);

@@ -20,6 +20,7 @@ typedef VEC(struct burst) burst_list;
 /* Segments taken together. A zeroed one is empty. */
 struct stretch {
     double length_us;
+    double in_bursts_us; /* of that length */
     struct ledger cpu_us, wait_us;
 };
 

@@ -1,5 +1,7 @@
 #include "diagnose/ledger.h"
 
+#include <math.h>
+
 #include "base/units.h"
 
 enum { MOST_ACCOUNTS = 65536, MOST_VICTIMS = 10, KTHREADD_PID = 2 };
@@ -141,7 +143,7 @@ char *finding_add_victims(struct finding *f, const struct ledger *waits_us,
         ledger_add(&victims, account->version, account->amount);
         if (f->victims.count < MOST_VICTIMS) {
             VEC_PUSH(f->victims, party_of(f->node, account->version));
-            VEC_LAST(f->victims).lost_seconds = (double)(int64_t)(account->amount / 1e3) / 1e3;
+            VEC_LAST(f->victims).lost_seconds = round(account->amount / 1e3) / 1e3;
         }
     }
     struct share top = ledger_top_share(&victims);

@@ -17,7 +17,9 @@
 #define VICTIM_LEAST_US (20.0 * MILLISECOND)
 #define VICTIM_SHARE_OF_BURSTS 0.02
 
-enum { MOST_PROGRAMS = 256 };
+#define HABITUAL_SHARE_OF_BURST 0.1
+
+enum { MOST_PROGRAMS = 256, FEWEST_BURSTS_OF_A_HABIT = 5, STRAY_ONE_IN = 10 };
 
 /* The bursts of one program, or those of no one in particular. */
 struct series_of_bursts {
@@ -26,7 +28,7 @@ struct series_of_bursts {
     episode_list episodes;
     size_t count;
     double length_us, node_cpu_us, visible_cpu_us, peak_use, peak_queued;
-    struct ledger used_us, waited_us;
+    struct ledger used_us, excess_us, waited_us;
 };
 
 struct millibottlenecks {
@@ -88,6 +90,7 @@ static void judge(struct millibottlenecks *d, const struct burst *burst)
     series->peak_use = MAX(series->peak_use, burst->peak_use);
     series->peak_queued = MAX(series->peak_queued, burst->peak_queued);
     ledger_merge(&series->used_us, &a.used_us);
+    ledger_merge(&series->excess_us, &a.excess_us);
     ledger_merge(&series->waited_us, &a.waited_us);
     attribution_free(&a);
 }
@@ -257,13 +260,69 @@ static void report(struct series_of_bursts *series, const struct recorded_node *
     free(waiting);
 }
 
+static int by_start(const void *a, const void *b)
+{
+    return COMPARE(((const struct episode *)a)->start_us, ((const struct episode *)b)->start_us);
+}
+
+static bool fills_the_rhythm(const struct series_of_bursts *habit,
+                             const struct series_of_bursts *stray)
+{
+    episode_list both = {0};
+    double length, period;
+
+    VEC_EACH(episode, habit->episodes)
+        VEC_PUSH(both, *episode);
+    VEC_EACH(episode, stray->episodes)
+        VEC_PUSH(both, *episode);
+    VEC_SORT(both, by_start);
+    find_rhythm(&both, &length, &period);
+    /* A stray between two beats would leave more bursts than the span has beats for. */
+    bool fills = period > 0 && stray->count <= habit->count &&
+                 seconds_of(VEC_LAST(both).start_us - both.items[0].start_us) >=
+                     period * ((double)both.count - 1.5) * 0.97;
+
+    VEC_FREE(both);
+    return fills;
+}
+
+/* One burst can be misjudged. Many together show who makes them, so those that went to nobody, or
+ * once in a while to another, join the habitual maker if it was unusually busy in them too, or if
+ * they fall on its beat. */
+static void join_strays(struct series_of_bursts *habit, struct series_of_bursts *stray)
+{
+    if (habit == stray || !habit->named || habit->count < FEWEST_BURSTS_OF_A_HABIT ||
+        stray->count == 0 || (stray->named && stray->count * STRAY_ONE_IN > habit->count))
+        return;
+    if (ledger_share(&stray->excess_us, habit->program).amount <
+            HABITUAL_SHARE_OF_BURST * stray->node_cpu_us &&
+        (stray->named || !fills_the_rhythm(habit, stray)))
+        return;
+    VEC_EACH(episode, stray->episodes)
+        VEC_PUSH(habit->episodes, *episode);
+    VEC_SORT(habit->episodes, by_start);
+    habit->count += stray->count;
+    habit->length_us += stray->length_us;
+    habit->node_cpu_us += stray->node_cpu_us;
+    habit->visible_cpu_us += stray->visible_cpu_us;
+    ledger_merge(&habit->used_us, &stray->used_us);
+    ledger_merge(&habit->waited_us, &stray->waited_us);
+    VEC_FREE(stray->episodes);
+    stray->count = 0;
+}
+
 static void finish(void *state, const struct recorded_node *node, finding_list *findings)
 {
     struct millibottlenecks *d = state;
 
     catch_up(d, INT64_MAX, INT64_MAX);
+    VEC_EACH(habit, d->by_program)
+        VEC_EACH(stray, d->by_program)
+            join_strays(habit, stray);
     VEC_EACH(series, d->by_program) {
-        report(series, node, findings);
+        if (series->count > 0)
+            report(series, node, findings);
+        ledger_free(&series->excess_us);
         ledger_free(&series->used_us);
         ledger_free(&series->waited_us);
     }

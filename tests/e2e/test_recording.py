@@ -110,8 +110,10 @@ def test_max_size_drops_old_detail_first(start):
     assert "--max-size" in recorder.communicate()[1]
     assert max(*sizes, os.stat(RECORDING).st_size) <= 200 << 10
     lapwing("check", RECORDING)
-    times = column("SELECT time FROM samples WHERE metric = 'node_load1'")
-    assert times[1] - times[0] > 2 * (times[-2] - times[-5]) / 3
+    oldest, *_, newest = sqlite3.connect(RECORDING).execute(
+        "SELECT max(kind) FROM chunks GROUP BY block ORDER BY block")
+    summary, detail = (1,), (2,)
+    assert (oldest, newest) == (summary, detail)
 
 
 @pytest.mark.parametrize("ending", [["-d", "0.1"], ["--", "touch", "ran"]])

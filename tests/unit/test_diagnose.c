@@ -68,6 +68,7 @@ TEST(a_steady_heavy_process_is_the_victim_not_the_culprit)
         {{"cores to spare", 20, 4, {{"solver", 2.5}, {"backup", 2, 120, 3000}}}},
         {{"always full", 20, 2, {{"solver", 2}, {"backup", 1, 150, 3000}}}},
         {{"a burst each second", 20, 2, {{"solver", 1}, {"backup", 3, 120, 1000}}}},
+        {{"quick succession", 20, 1, {{"solver", 0.7}, {"backup", 4, 100, 300}}}},
         {{"always queued", 20, 1, {{"solver", 2}, BACKUP}}},
         {{"no readings", 20, 2, {{"solver", 1}, BACKUP}, .without_readings = true}},
         {{"no pressure", 20, 2, {{"solver", 1}, BACKUP}, .without_pressure = true}},
@@ -77,9 +78,10 @@ TEST(a_steady_heavy_process_is_the_victim_not_the_culprit)
         struct verdict v = judge(cases[i]);
         const struct finding *f = expect(&v, 0, "millibottleneck", SEVERITY_WARNING, "backup");
 
+        if (v.d.findings.count != 2)
+            fail_msg("%s", v.d.findings.items[MIN(v.d.findings.count - 1, 1)].summary);
         assert_string_equal(f->victims.items[0].command, "solver");
         expect(&v, 1, "hog", SEVERITY_INFO, "solver");
-        assert_int_equal(v.d.findings.count, 2);
         dismiss(&v);
     }
 }
