@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "diagnose/attribution.h"
 #include "diagnose/detector.h"
+#include "diagnose/rhythm.h"
 
 #define HINDSIGHT_US (2 * SECOND) /* a burst is judged once the calm after it is known too */
 #define MEMORY_US (10 * SECOND)
@@ -156,35 +157,6 @@ static void on_moment(void *state, const struct moment *m)
     }
 }
 
-static int ascending(const void *a, const void *b)
-{
-    return COMPARE(*(const double *)a, *(const double *)b);
-}
-
-/* The median length, and the period if most of the intervals keep to one (else 0), in seconds. */
-static void find_rhythm(const episode_list *episodes, double *length, double *period)
-{
-    VEC(double) lengths = {0};
-    VEC(double) intervals = {0};
-    size_t regular = 0;
-
-    VEC_EACH(episode, *episodes) {
-        VEC_PUSH(lengths, seconds_of(episode->end_us - episode->start_us));
-        if (episode > episodes->items)
-            VEC_PUSH(intervals, seconds_of(episode->start_us - episode[-1].start_us));
-    }
-    VEC_SORT(lengths, ascending);
-    VEC_SORT(intervals, ascending);
-    *length = lengths.count ? lengths.items[lengths.count / 2] : 0;
-    *period = intervals.count >= 2 ? intervals.items[(intervals.count - 1) / 2] : 0;
-    VEC_EACH(interval, intervals)
-        regular += fabs(*interval - *period) <= 0.1 * *period + 0.03;
-    if (4 * regular < 3 * intervals.count)
-        *period = 0;
-    VEC_FREE(lengths);
-    VEC_FREE(intervals);
-}
-
 static void describe(struct finding *f, const struct series_of_bursts *series,
                      const struct share *culprit, const char *waiting)
 {
@@ -260,32 +232,6 @@ static void report(struct series_of_bursts *series, const struct recorded_node *
     free(waiting);
 }
 
-static int by_start(const void *a, const void *b)
-{
-    return COMPARE(((const struct episode *)a)->start_us, ((const struct episode *)b)->start_us);
-}
-
-static bool fills_the_rhythm(const struct series_of_bursts *habit,
-                             const struct series_of_bursts *stray)
-{
-    episode_list both = {0};
-    double length, period;
-
-    VEC_EACH(episode, habit->episodes)
-        VEC_PUSH(both, *episode);
-    VEC_EACH(episode, stray->episodes)
-        VEC_PUSH(both, *episode);
-    VEC_SORT(both, by_start);
-    find_rhythm(&both, &length, &period);
-    /* A stray between two beats would leave more bursts than the span has beats for. */
-    bool fills = period > 0 && stray->count <= habit->count &&
-                 seconds_of(VEC_LAST(both).start_us - both.items[0].start_us) >=
-                     period * ((double)both.count - 1.5) * 0.97;
-
-    VEC_FREE(both);
-    return fills;
-}
-
 /* One burst can be misjudged. Many together show who makes them, so those that went to nobody, or
  * once in a while to another, join the habitual maker if it was unusually busy in them too, or if
  * they fall on its beat. */
@@ -296,11 +242,9 @@ static void join_strays(struct series_of_bursts *habit, struct series_of_bursts 
         return;
     if (ledger_share(&stray->excess_us, habit->program).amount <
             HABITUAL_SHARE_OF_BURST * stray->node_cpu_us &&
-        (stray->named || !fills_the_rhythm(habit, stray)))
+        (stray->named || !fills_rhythm(&habit->episodes, &stray->episodes)))
         return;
-    VEC_EACH(episode, stray->episodes)
-        VEC_PUSH(habit->episodes, *episode);
-    VEC_SORT(habit->episodes, by_start);
+    episodes_merge(&habit->episodes, &stray->episodes);
     habit->count += stray->count;
     habit->length_us += stray->length_us;
     habit->node_cpu_us += stray->node_cpu_us;
