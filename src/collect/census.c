@@ -3,11 +3,12 @@
 #include <math.h>
 
 #define PERIOD_US (2500 * MILLISECOND)
+#define PERIOD_AMONG_MANY_US (4500 * MILLISECOND)
 #define UNSEEN_RUN_MS 25.0 /* beyond the rounding of the node's counter */
 #define UNSEEN_MEMORY_MS 5000.0
 #define CULPRIT_SHARE 0.25 /* the least of a burst that its maker takes */
 
-enum { COUNT_TO_LEARN_WHO_SLEEPS = 3 };
+enum { COUNT_TO_LEARN_WHO_SLEEPS = 3, MANY_PROCESSES = 5000 };
 
 static const struct series *node_time(const struct editor *ed)
 {
@@ -33,9 +34,12 @@ static double unseen_ms(const struct census *c, const struct series *node_ms)
 
 bool census_is_overdue(const struct census *c, const struct editor *ed, const struct look *look)
 {
+    int64_t period_us =
+        ed->state.processes.count > MANY_PROCESSES ? PERIOD_AMONG_MANY_US : PERIOD_US;
+
     /* At a stall's edge, because it takes no CPU time to block. */
     return !node_time(ed) || c->count < COUNT_TO_LEARN_WHO_SLEEPS ||
-           (look ? look->at_edge : ed->batch.time_us - c->taken_us >= PERIOD_US);
+           (look ? look->at_edge : ed->batch.time_us - c->taken_us >= period_us);
 }
 
 bool census_is_due(struct census *c, const struct editor *ed, const struct look *look)

@@ -1,6 +1,7 @@
 /* Decides when every process must be looked at. With thousands of them that is the agent's largest
- * cost, and nearly all have slept for minutes. So these dormant ones are left out for a second or
- * two, unless the node has used CPU time that the others do not account for. Private to collect/.
+ * cost, and nearly all have slept for minutes. So these dormant ones are left out for a few
+ * seconds, unless the node has used CPU time that the others do not account for. Private to
+ * collect/.
  */
 #pragma once
 

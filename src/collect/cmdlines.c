@@ -9,8 +9,8 @@
 #include "base/clock.h"
 #include "base/io.h"
 #include "collect/errand.h"
-#include "parse/cgroup_name.h"
 #include "parse/cmdline.h"
+#include "parse/environment.h"
 #include "parse/guest.h"
 #include "parse/process.h"
 
@@ -57,14 +57,24 @@ static void read_cmdline(int proc_fd, int fd, struct cmdline_request *request)
     buf_free(&whole);
 }
 
-static void read_job(int fd, struct cmdline_request *request)
+static char *copy_of(struct span text)
+{
+    return text.at ? mem_text_n(text.at, text.len) : NULL;
+}
+
+static void read_environment(int proc_fd, struct cmdline_request *request)
 {
     struct buf environment = {0};
+    char path[32];
 
-    io_read_all(fd, LONG_TEXT_LIMIT, &environment);
-    struct span job = parse_environment_job(buf_span(&environment));
+    snprintf(path, sizeof(path), "%d/environ", request->pid);
+    io_read_file(proc_fd, path, LONG_TEXT_LIMIT, &environment);
+    struct assignment assignment = parse_assignment(buf_span(&environment));
 
-    request->text = job.len ? mem_text_n(job.at, MIN(job.len, COMMAND_LIMIT)) : NULL;
+    request->job = copy_of(assignment.job);
+    request->rank = copy_of(assignment.rank);
+    request->job_cores = copy_of(assignment.cores);
+    request->job_gpus = copy_of(assignment.gpus);
     buf_free(&environment);
 }
 
@@ -72,14 +82,23 @@ static void read_one(int proc_fd, struct cmdline_request *request)
 {
     char path[32];
 
-    snprintf(path, sizeof(path), "%d/%s", request->pid, request->for_job ? "environ" : "cmdline");
+    snprintf(path, sizeof(path), "%d/cmdline", request->pid);
     int fd = openat(proc_fd, path, O_RDONLY | O_CLOEXEC);
 
-    if (fd >= 0 && request->for_job)
-        read_job(fd, request);
-    else if (fd >= 0)
+    if (fd >= 0)
         read_cmdline(proc_fd, fd, request);
+    if (request->with_environment && request->text && *request->text)
+        read_environment(proc_fd, request);
     io_close(&fd);
+}
+
+void cmdline_request_free(struct cmdline_request *request)
+{
+    char **answers[] = {&request->text, &request->guest,     &request->job,
+                        &request->rank, &request->job_cores, &request->job_gpus};
+
+    for (size_t i = 0; i < COUNT_OF(answers); i++)
+        mem_replace_text(answers[i], NULL);
 }
 
 static void work(void *data)
@@ -95,10 +114,8 @@ static void release(void *data)
 {
     struct job *job = data;
 
-    for (size_t i = 0; i < job->count; i++) {
-        free(job->requests[i].text);
-        free(job->requests[i].guest);
-    }
+    for (size_t i = 0; i < job->count; i++)
+        cmdline_request_free(&job->requests[i]);
     free(job);
 }
 
@@ -158,9 +175,8 @@ void cmdlines_read(struct cmdlines *reader, int proc_fd, struct cmdline_request 
     size_t done = job->done;
 
     for (size_t i = 0; i < done; i++) {
-        requests[i].text = job->requests[i].text;
-        requests[i].guest = job->requests[i].guest;
-        job->requests[i].text = job->requests[i].guest = NULL;
+        requests[i] = job->requests[i];
+        job->requests[i] = (struct cmdline_request){0};
     }
     if (done < count)
         *slot = (struct stuck_read){errand, requests[done].pid};

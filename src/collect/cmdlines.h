@@ -16,11 +16,13 @@ struct cmdlines {
 
 struct cmdline_request {
     int32_t pid;
-    bool for_job; /* asks for the Slurm job in its environment instead */
-    /* The answers, for the caller to free; NULL if there was none, or none in time. */
+    bool with_environment;
+    /* The answers; NULL if there was none, or none in time. */
     char *text, *guest;
+    char *job, *rank, *job_cores, *job_gpus;
 };
 
+void cmdline_request_free(struct cmdline_request *request);
 /* Secrets are masked, and unless the caller is root, other users' arguments are left out. */
 void cmdlines_read(struct cmdlines *reader, int proc_fd, struct cmdline_request *requests,
                    size_t count);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "collect/helper.h"
+#include "parse/container.h"
 #include "parse/nvidia.h"
 
 #define PROGRAM "nvidia-smi"
@@ -68,7 +69,11 @@ struct gpus *gpus_open(const struct files *files, int64_t interval_us, fact_list
 
     g->period_us = CLAMP(interval_us, SHORTEST_PERIOD_US, LONGEST_PERIOD_US);
     g->has_driver = files_get(files, "/proc/driver/nvidia/version").at != NULL;
-    g->in_host_namespace = span_starts(files_get(files, "/proc/2/comm"), "kthreadd");
+    g->in_host_namespace = is_in_host_pid_namespace(files);
+    if (files_get(files, "/sys/class/kfd/kfd/dev").at ||
+        files_get(files, "/sys/class/accel/accel0/dev").at)
+        facts_set(facts, FACT_BLIND_PREFIX "gpus_of_others",
+                  "GPUs and accelerators other than NVIDIA's are not recorded");
     facts_set(facts, SOURCE, "%s", g->has_driver ? "yes" : "no");
     if (start(g, &g->of_devices, clock_boot_us()))
         return g;

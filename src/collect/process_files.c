@@ -84,12 +84,11 @@ void tracked_release(struct processes *ps, struct tracked *t)
     if (map_get(&ps->by_pid, (uint64_t)t->pid) == t)
         map_remove(&ps->by_pid, (uint64_t)t->pid);
     membership_leave(t->membership);
-    free(t->guest);
+    tracked_drop_answer(t);
     tracked_close_files(ps, t);
     if (t->thread_table)
         VEC_FREE(t->thread_table->threads);
     free(t->thread_table);
-    free(t->cmdline);
 }
 
 void tracked_free(struct processes *ps, struct tracked *t)

@@ -4,10 +4,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/spares.h"
 #include "collect/tracked.h"
 
 /* A young process is often about to exec, to set its title or to be moved to its cgroup. */
 #define YOUNG_US (2 * SECOND)
+
+/* Of those that were there at the start, most have hardly run, and are nobody's job. */
+#define WORKED_NS INT64_C(10000000)
 
 enum { MOST_CPUS = 8192 };
 
@@ -37,12 +41,30 @@ static struct span allowed_cpus(int32_t pid, char *text, size_t size)
     return len ? (struct span){text, len} : NO_SPAN;
 }
 
+void tracked_drop_answer(struct tracked *t)
+{
+    if (!t->answer)
+        return;
+    cmdline_request_free(t->answer);
+    spare_give(t->answer, sizeof(*t->answer));
+    t->answer = NULL;
+}
+
 static void keep_answer(struct tracked *t, const struct cmdline_request *request)
 {
-    free(t->cmdline);
-    free(t->guest);
-    t->cmdline = request->text;
-    t->guest = request->guest;
+    tracked_drop_answer(t);
+    if (!request->text)
+        return;
+    t->answer = spare_take(sizeof(*t->answer));
+    *t->answer = *request;
+}
+
+static void read_now(struct processes *ps, struct tracked *t)
+{
+    struct cmdline_request request = {.pid = t->pid, .with_environment = true};
+
+    cmdlines_read(&ps->cmdlines, ps->proc_fd, &request, 1);
+    keep_answer(t, &request);
 }
 
 static bool wants_cmdline(const struct tracked *t)
@@ -57,7 +79,10 @@ void tracked_read_ahead(struct processes *ps, const tracked_list *list)
 
     VEC_EACH(t, *list)
         if (wants_cmdline(*t))
-            VEC_PUSH(requests, (struct cmdline_request){.pid = (*t)->pid});
+            VEC_PUSH(requests,
+                     (struct cmdline_request){.pid = (*t)->pid,
+                                              .with_environment = (*t)->born_in_view ||
+                                                                  (*t)->clock_ns >= WORKED_NS});
     cmdlines_read(&ps->cmdlines, ps->proc_fd, requests.items, requests.count);
     VEC_EACH(t, *list)
         if (next < requests.count && wants_cmdline(*t))
@@ -65,25 +90,49 @@ void tracked_read_ahead(struct processes *ps, const tracked_list *list)
     VEC_FREE(requests);
 }
 
-/* From its cgroup; else its parent's; else, where Slurm seems to be, from its environment. The
- * caller frees *owned. */
-static struct span job_of(struct processes *ps, const struct tracked *t, const struct identity *who,
-                          bool may_read, char **owned)
+static const struct version *parent_of(const struct processes *ps, int32_t ppid)
 {
-    const struct tracked *above = map_get(&ps->by_pid, (uint64_t)who->ppid);
-    const struct process *parent = above ? above->process : NULL;
-    struct span job = t->membership ? membership_job(t->membership) : NO_SPAN;
-    struct cmdline_request request = {.pid = who->pid, .for_job = true};
+    const struct tracked *parent = map_get(&ps->by_pid, (uint64_t)ppid);
 
-    if (job.at || who->texts[PT_JOB].len)
-        return job.at ? job : who->texts[PT_JOB];
-    if (parent && *version_text(parent->version, PT_JOB))
-        return span_of(version_text(parent->version, PT_JOB));
-    if (may_read &&
-        (span_after(who->texts[PT_CGROUP], "slurm").at ||
-         (parent && strcmp(version_text(parent->version, PT_COMMAND), "slurmstepd") == 0)))
-        cmdlines_read(&ps->cmdlines, ps->proc_fd, &request, 1);
-    return span_of(*owned = request.text);
+    return parent && parent->process ? parent->process->version : NULL;
+}
+
+/* Under Slurm, even one that has only slept may hold an allocation. */
+static bool lacks_environment(const struct tracked *t, const struct version *parent)
+{
+    return !t->process && t->answer && !t->answer->with_environment &&
+           ((t->membership && strstr(membership_path(t->membership), "slurm")) ||
+            (parent && strcmp(version_text(parent, PT_COMMAND), "slurmstepd") == 0));
+}
+
+static void note_holding(fact_list *facts, const char *prefix, struct span job, const char *what)
+{
+    char *name = what ? mem_format("%s%.*s", prefix, SPAN_ARG(job)) : NULL;
+
+    if (name && !facts_get(facts, name))
+        facts_set(facts, name, "%s", what);
+    free(name);
+}
+
+/* The job is that of its cgroup; else that of its environment; else its parent's. */
+static void assign(const struct tracked *t, const struct version *parent, struct identity *who,
+                   fact_list *facts)
+{
+    struct span *job = &who->texts[PT_JOB];
+    const struct cmdline_request *answer = t->answer;
+
+    if (t->membership && membership_job(t->membership).at)
+        *job = membership_job(t->membership);
+    else if (answer && answer->job)
+        *job = span_of(answer->job);
+    else if (job->len == 0 && parent)
+        *job = span_of(version_text(parent, PT_JOB));
+    if (!answer)
+        return;
+    if (answer->rank)
+        who->texts[PT_RANK] = span_of(answer->rank);
+    note_holding(facts, FACT_JOB_CORES_PREFIX, *job, job->len ? answer->job_cores : NULL);
+    note_holding(facts, FACT_JOB_GPUS_PREFIX, *job, answer->job_gpus);
 }
 
 static void place(struct processes *ps, struct tracked *t, struct span cgroups,
@@ -102,19 +151,16 @@ void tracked_identify(struct processes *ps, struct tracked *t, const struct proc
     bool has_cmdline = !stat->is_kernel_thread && stat->virtual_bytes > 0;
     bool execed = t->process && stat->image != t->image;
     int64_t old_uid = who.uid;
-    char cpus[1024], *job = NULL;
+    const struct version *parent = parent_of(ps, stat->ppid);
+    char cpus[1024];
 
     if (sighting->cgroups.at) /* first, since its text does not outlast another read */
         place(ps, t, sighting->cgroups, &who);
-    if (execed && has_cmdline && !t->cmdline) {
-        struct cmdline_request request = {.pid = t->pid};
-
-        cmdlines_read(&ps->cmdlines, ps->proc_fd, &request, 1);
-        keep_answer(t, &request);
-    }
-    if (t->cmdline && *t->cmdline) {
-        who.texts[PT_CMDLINE] = span_of(t->cmdline);
-        who.texts[PT_GUEST] = span_of(t->guest);
+    if (has_cmdline && ((execed && !t->answer) || lacks_environment(t, parent)))
+        read_now(ps, t);
+    if (t->answer && *t->answer->text) {
+        who.texts[PT_CMDLINE] = span_of(t->answer->text);
+        who.texts[PT_GUEST] = span_of(t->answer->guest);
     } else if (!span_is(who.texts[PT_COMMAND], stat->command)) {
         who.texts[PT_CMDLINE] = who.texts[PT_GUEST] = NO_SPAN;
     }
@@ -126,16 +172,14 @@ void tracked_identify(struct processes *ps, struct tracked *t, const struct proc
 
     if (allowed.at)
         who.texts[PT_ALLOWED_CPUS] = allowed;
-    if (!t->process || execed || sighting->cgroups.at)
-        who.texts[PT_JOB] = job_of(ps, t, &who, has_cmdline && (!t->process || execed), &job);
+    assign(t, parent, &who, &ed->facts);
     if (who.uid != old_uid)
         users_note(&ps->users, who.uid);
     t->io_denied &= who.uid == old_uid && !execed;
     t->process = edit_identity(ed, t->process, &who);
     t->image = stat->image;
-    t->due = has_cmdline && !t->cmdline && (execed || (t->needs_identity && t->due));
+    t->due = has_cmdline && !t->answer && (execed || (t->needs_identity && t->due));
     t->needs_identity = t->due || (has_cmdline && (ed->batch.time_us - stat->start_us < YOUNG_US ||
-                                                   (t->needs_identity && !t->cmdline)));
-    keep_answer(t, &(struct cmdline_request){0});
-    free(job);
+                                                   (t->needs_identity && !t->answer)));
+    tracked_drop_answer(t);
 }

@@ -22,6 +22,8 @@ static bool sees_own_namespace(int proc_fd)
 static void describe_sight(struct processes *ps, fact_list *facts)
 {
     facts_set(facts, FACT_UID, "%u", geteuid());
+    if (geteuid() == 0 && getenv("SUDO_UID"))
+        facts_set(facts, FACT_LOGIN_UID, "%.10s", getenv("SUDO_UID"));
     users_note(&ps->users, geteuid());
     if (geteuid() != 0)
         facts_set(facts, FACT_BLIND_PREFIX "privilege",

@@ -50,7 +50,7 @@ struct tracked {
     int fds[KEPT_FILE_COUNT];
     int32_t last_run_us; /* in the interval before this one */
     uint64_t image;
-    char *cmdline, *guest; /* read ahead, and not yet in a version */
+    struct cmdline_request *answer; /* read ahead, and not yet in a version; else NULL */
     struct membership *membership;
     int64_t wait_ns;
     struct thread_table *thread_table; /* NULL while it has never had a second thread */
@@ -115,6 +115,7 @@ struct sighting {
 
 /* Reads the command lines of many at once, for tracked_identify. */
 void tracked_read_ahead(struct processes *ps, const tracked_list *list);
+void tracked_drop_answer(struct tracked *t);
 void tracked_identify(struct processes *ps, struct tracked *t, const struct process_stat *stat,
                       const struct sighting *sighting, struct editor *ed);
 /* Most of what runs on a node wakes briefly, again and again, to do the same. True if its clock

@@ -13,15 +13,19 @@
 #define FACT_MEMORY_BYTES "memory_bytes"
 #define FACT_SCOPE "scope" /* "host" or "container" */
 #define FACT_VIRT "virt"
-#define FACT_METHOD "method" /* "agent" or "agentless" */
-#define FACT_UID "uid"       /* whom the collector ran as */
+#define FACT_METHOD "method"       /* "agent" or "agentless" */
+#define FACT_UID "uid"             /* whom the collector ran as */
+#define FACT_LOGIN_UID "login_uid" /* who logged in, if sudo made the collector root */
 #define FACT_PRESSURE "pressure"
 #define FACT_SWEEP "sweep"               /* how processes are read: "bpf" or "proc" */
 #define FACT_HARDWARE_IDS "hardware_ids" /* of a guest: its UUID and MAC addresses, with commas */
 #define FACT_SOURCE_PREFIX "source."   /* + a source that not every node has: "yes", "no" or how */
 #define FACT_CHANNEL_PREFIX "channel." /* + a value of PF_WAIT_CHANNEL: the kernel's function */
 #define FACT_USER_PREFIX "user."       /* + a uid: its name */
-#define FACT_BLIND_PREFIX "blind."     /* + a topic: what cannot be seen, and how to see it */
+#define FACT_JOB_CORES_PREFIX "job_cores." /* + a job: how many cores it holds on this node */
+#define FACT_JOB_GPUS_PREFIX "job_gpus." /* + a job, or nothing outside one: the GPUs given to it \
+                                          */
+#define FACT_BLIND_PREFIX "blind."       /* + a topic: what cannot be seen, and how to see it */
 
 enum { FACT_LIMIT = 100000, FACT_TEXT_LIMIT = 4096 };
 

@@ -86,6 +86,14 @@ const char *version_guest_name(const struct version *v)
     return space ? space + 1 : "";
 }
 
+int version_rank(const struct version *v)
+{
+    struct span digits = span_of(version_text(v, PT_RANK));
+    int64_t rank;
+
+    return span_integer(&digits, &rank) && rank >= 0 && rank <= INT32_MAX ? (int)rank : -1;
+}
+
 uint64_t version_program_key(const struct version *v)
 {
     return hash_number((uint64_t)v->uid, v->command_hash);

@@ -53,6 +53,7 @@ enum process_text {
     PT_JOB,
     PT_GUEST, /* of a hypervisor: its guest's UUID and MAC addresses with commas, a space, its name
                */
+    PT_RANK,  /* in a parallel job, in digits */
     PT_COUNT
 };
 
@@ -91,6 +92,8 @@ uint64_t version_program_key(const struct version *v);
 
 /* The name of the virtual machine that the process runs; empty if it runs none. */
 const char *version_guest_name(const struct version *v);
+/* -1 if it is no rank of a parallel job. */
+int version_rank(const struct version *v);
 
 static inline const char *version_text(const struct version *v, enum process_text which)
 {

@@ -1,7 +1,7 @@
 /* A series: one number of a node over time. Series exist at run time and describe themselves. */
 #pragma once
 
-#include "base/memory.h"
+#include "base/span.h"
 
 enum { SERIES_LIMIT = 100000 }; /* per node */
 
@@ -20,6 +20,8 @@ struct series_spec {
 
 struct series_spec series_spec_copy(const struct series_spec *spec);
 void series_spec_free(struct series_spec *spec);
+/* The value of a label, with its JSON escapes left in; NO_SPAN if there is no such label. */
+struct span series_label(const struct series_spec *spec, const char *name);
 
 static inline double series_scaled(const struct series_spec *spec, int64_t stored)
 {

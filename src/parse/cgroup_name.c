@@ -154,16 +154,6 @@ struct span parse_cgroup_job(struct span path)
     return NO_SPAN;
 }
 
-struct span parse_environment_job(struct span environment)
-{
-    struct span entry;
-
-    while (span_split(&environment, '\0', &entry))
-        if (span_starts(entry, "SLURM_JOB_ID="))
-            return span_after(entry, "=");
-    return NO_SPAN;
-}
-
 /* The runtimes write compact JSON, and allow no name that needs an escape. */
 static struct span quoted_after(struct span text, const char *key)
 {

@@ -18,8 +18,6 @@ struct cgroup_owner {
 struct cgroup_owner parse_cgroup_owner(struct span path);
 /* The number of the Slurm job; NO_SPAN if the path does not say. */
 struct span parse_cgroup_job(struct span path);
-/* The same from a process's environment, whose entries are separated by NULs. */
-struct span parse_environment_job(struct span environment);
 
 /* These give a container's name, or NO_SPAN, from what its runtime keeps on disk. */
 struct span parse_docker_name(struct span config);

@@ -64,9 +64,14 @@ static char *find_dir(const struct search *s, const char *mount, const char *con
     return limited_dir(s, mount, controller, limit_in);
 }
 
+bool is_in_host_pid_namespace(const struct files *files)
+{
+    return span_starts(files_get(files, "/proc/2/comm"), "kthreadd");
+}
+
 static char *read_membership(const struct files *files)
 {
-    if (span_starts(files_get(files, "/proc/2/comm"), "kthreadd"))
+    if (is_in_host_pid_namespace(files))
         return NULL;
     struct span text = files_get(files, "/proc/1/cgroup");
 

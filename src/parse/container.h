@@ -19,6 +19,7 @@ struct container_cpu {
     int64_t used_us, user_us, system_us;
 };
 
+bool is_in_host_pid_namespace(const struct files *files);
 void container_find(struct container *c, const struct files *files);
 void container_free(struct container *c);
 bool container_read_cpu(const struct container *c, const struct files *files,

@@ -40,10 +40,8 @@ int64_t network_losses(const struct editor *ed)
 
 static double speed_of(const struct editor *ed, const struct series *traffic)
 {
-    struct span rest = span_after(span_of(traffic->spec.labels), "\":\""), device = NO_SPAN;
-
-    span_split(&rest, '"', &device);
-    const struct series *speed = editor_slow_series(ed, M_NET_SPEED, device);
+    const struct series *speed =
+        editor_slow_series(ed, M_NET_SPEED, series_label(&traffic->spec, "device"));
 
     return speed ? (double)speed->value : 0;
 }

@@ -241,7 +241,9 @@ static void process_column(void *cursor, int column, sqlite3_context *out)
         guest = guest_node(c->request->recording, c->rows->node, row->version);
         result_text(out, guest ? guest->name : NULL);
         break;
-    case RANK: /* the agent does not collect it */
+    case RANK:
+        if (version_rank(row->version) >= 0)
+            sqlite3_result_int(out, version_rank(row->version));
         break;
     default:
         identity_column(c, column, out);

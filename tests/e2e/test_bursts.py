@@ -6,7 +6,7 @@ import time
 import pytest
 
 from helpers import (CORES, LOAD, RECORDING, await_samples, blind_spots, bursts, column, lapwing,
-                     needs_bpf, query, record, record_lab, sample_times, value)
+                     needs_bpf, query, record, record_lab, run, sample_times, value)
 from lab import LAPWING, NodeSpec
 
 several_cores = pytest.mark.skipif(CORES < 2, reason="needs two cores")
@@ -21,6 +21,19 @@ for client in clients:
     client.setblocking(False)
     client.connect_ex(server.getsockname())
 time.sleep(60)'"""
+SINK = """python3 -c '
+import socket
+connection = socket.create_server(("", 7000)).accept()[0]
+while connection.recv(1 << 20):
+    pass'"""
+UPLOADER = """python3 -c '
+import ctypes, socket, time
+ctypes.CDLL(None).prctl(15, b"uploader")
+time.sleep(1)
+connection = socket.create_connection(("10.77.0.2", 7000))
+while True:
+    connection.sendall(bytes(8 << 20))
+    time.sleep(1.2)'"""
 
 
 def rows_of(metric):
@@ -60,6 +73,25 @@ def test_drops_arm_the_network_and_lead_to_the_sender(lab):
     assert found["culprit"]["command"] == "flooder" and len(found["episodes"]) >= 3
     assert "was lo," in " ".join(found["evidence"])
     assert value("SELECT sum(sent_bytes) FROM readings WHERE command = 'flooder'") > 4 << 20
+
+
+@pytest.mark.parametrize("sign", ["a full link", "retransmits"])
+def test_tcp_through_a_narrow_link_arms_the_network(lab, sign):
+    speed = ("mount -t tmpfs tmpfs /sys/class/net; mkdir /sys/class/net/eth0; "
+             "echo 100 > /sys/class/net/eth0/speed")
+    sender, sink = lab.add(NodeSpec(setup=speed if sign == "a full link" else ":")), lab.add()
+    shaping = "root tbf rate 100mbit burst 16k limit"
+    if sign == "a full link":
+        sender.run(f"tc qdisc add dev eth0 {shaping} 20m")
+    else:  # in the switch, where the sender learns of a drop only by the missing answer
+        run(*lab.on_hub("tc", "qdisc", "add", "dev", "v2", *shaping.split(), "20k"))
+    sink.spawn(SINK)
+    sender.spawn(UPLOADER)
+    record_lab(lab, "-w", "n1", "-d", "10")
+    assert bursts("network")[0]["culprit"]["command"] == "uploader"
+    use, losses = (value(f"SELECT max(value) FROM samples WHERE metric = 'lapwing_fast_network_{name}'")
+                   for name in ("link_use_ratio", "losses_total"))
+    assert use >= 0.9 if sign == "a full link" else use == 0 and losses > 10
 
 
 def test_a_listen_queue_that_overflows_arms_the_network_and_nothing_else_does(lab):

@@ -213,6 +213,12 @@ def test_a_dead_folder_on_the_path_does_not_stop_the_agent(lab):
     assert "recorded 1 node for 2." in output
 
 
+def test_a_rank_and_its_job_come_from_the_environment(sweep):
+    record(*sweep, "--", "env", "PBS_JOBID=81.head", "PMI_RANK=5", LOAD, "solver", 1.5)
+    assert query("SELECT job, rank FROM processes WHERE command = 'solver'") == [
+        {"job": "81.head", "rank": 5}]
+
+
 def test_gpus_through_a_lasting_nvidia_smi(tmp_path, start):
     trainer = start(LOAD, "trainer", 60, "-d", 0)
     env = programs_on_path(tmp_path, nvidia_smi=NVIDIA_SMI.replace("PID", str(trainer.pid)))

@@ -3,6 +3,7 @@
 
 #include "parse/cgroup.h"
 #include "parse/cgroup_name.h"
+#include "parse/environment.h"
 #include "parse/guest.h"
 #include "parse/hardware.h"
 #include "parse/nvidia.h"
@@ -48,7 +49,19 @@ TEST(cgroups_are_named_after_what_they_hold)
         assert_true(span_equal(parse_cgroup_job(span_of(cases[i][0])), span_of(cases[i][2])));
         buf_free(&owner.name);
     }
-    assert_true(span_is(parse_environment_job(BYTES("X_SLURM_JOB_ID=1\0SLURM_JOB_ID=23\0")), "23"));
+}
+
+TEST(an_environment_gives_the_job_the_rank_and_what_is_held)
+{
+    struct assignment a =
+        parse_assignment(BYTES("X_SLURM_JOB_ID=1\0SLURM_JOB_ID=23\0SLURM_PROCID=0\0SLURM_CPUS_ON_"
+                               "NODE=16\0CUDA_VISIBLE_DEVICES=NoDevFiles\0"));
+
+    assert_true(span_is(a.job, "23") && span_is(a.cores, "16") && !a.rank.at && !a.gpus.at);
+    a = parse_assignment(
+        BYTES("SLURM_STEP_ID=0\0SLURM_PROCID=1\0PMIX_RANK=12\0SLURM_JOB_GPUS=0,1\0"));
+    assert_true(span_is(a.rank, "12") && span_is(a.gpus, "0,1") && !a.job.at);
+    assert_null(parse_assignment(BYTES("RANK=3\0PMI_RANK=secret\0")).rank.at);
 }
 
 TEST(runtimes_know_their_containers_names)
@@ -252,7 +265,9 @@ TEST(pmon_is_read_by_its_heading)
     assert_false(parse_nvidia_process(span_of(" 1 - - - - - - - -"), &columns, &p));
 }
 
-RUN_TESTS(CASE(cgroups_are_named_after_what_they_hold), CASE(runtimes_know_their_containers_names),
+RUN_TESTS(CASE(cgroups_are_named_after_what_they_hold),
+          CASE(an_environment_gives_the_job_the_rank_and_what_is_held),
+          CASE(runtimes_know_their_containers_names),
           CASE(a_group_of_version_1_below_a_mount_that_shows_part_of_the_tree),
           CASE(a_hypervisors_arguments_name_its_guest),
           CASE(a_guests_node_is_found_only_if_one_fits),
