@@ -18,7 +18,7 @@ include_directories(src)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET sqlite3 libzstd libevent_core jansson)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET sqlite3 libzstd libevent_core jansson zlib)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # Sets `variable` to the sources of the given folders under src/, without any main.c.
@@ -33,7 +33,7 @@ sources_of(NODE_SOURCES base model parse wire collect)
 include(cmake/bpf.cmake)
 list(APPEND NODE_SOURCES ${BPF_SOURCES})
 sources_of(AGENT_SOURCES agent)
-sources_of(HUB_SOURCES cluster store query diagnose hub)
+sources_of(HUB_SOURCES cluster store query diagnose import hub)
 sources_of(CLI_SOURCES cli)
 
 add_library(node STATIC ${NODE_SOURCES})
@@ -43,8 +43,11 @@ add_dependencies(node skeletons)
 
 include(cmake/agent.cmake)
 
-add_executable(lapwing src/cli/main.c ${CLI_SOURCES} ${HUB_SOURCES} ${AGENT_IMAGES})
-target_link_libraries(lapwing node PkgConfig::LIBRARIES)
+add_library(hub STATIC ${HUB_SOURCES})
+target_link_libraries(hub PUBLIC node PkgConfig::LIBRARIES)
+
+add_executable(lapwing src/cli/main.c ${CLI_SOURCES} ${AGENT_IMAGES})
+target_link_libraries(lapwing hub)
 set_source_files_properties(src/cli/agent_image.c PROPERTIES OBJECT_DEPENDS "${AGENT_IMAGES}"
                             COMPILE_DEFINITIONS "${AGENT_IMAGE_DEFINITIONS}")
 install(TARGETS lapwing)
@@ -57,6 +60,9 @@ foreach(source ${WORKLOADS})
     target_link_libraries(${name} Threads::Threads)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY workloads)
 endforeach()
+
+add_executable(multiply bench/multiply.c)
+target_link_libraries(multiply hub)
 
 if(LAPWING_UNIT_TESTS)
     enable_testing()

@@ -5,10 +5,11 @@ import os
 import sys
 
 import cost
+import replay
 import startup
 from targets import Report
 
-PARTS = ("startup", *cost.PARTS)
+PARTS = ("startup", *cost.PARTS, "replay")
 
 
 def main() -> int:
@@ -25,6 +26,8 @@ def main() -> int:
     for part in options.only or PARTS:
         if part == "startup":
             startup.measure(options.nodes, report)
+        elif part == "replay":
+            replay.measure(options.seconds, report)
         else:
             cost.PARTS[part](options.seconds, report)
     return report.show()

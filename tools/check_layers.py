@@ -16,8 +16,9 @@ MAY_INCLUDE = {
     "store": "model",
     "query": "store",
     "diagnose": "query",
+    "import": "query",
     "hub": "cluster diagnose",
-    "cli": "agent hub",
+    "cli": "agent hub import",
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*(?:"([^"]+)"|<([^>]+)>)')
 

@@ -22,6 +22,11 @@ NEVER_NULL void *map_obtain(struct map *m, uint64_t key, size_t size);
 void *map_remove(struct map *m, uint64_t key);
 /* Iterates, from *position = 0 until NULL. The map must not change meanwhile. */
 void *map_next(const struct map *m, size_t *position);
+/* `value` points at each one in turn. A `break` ends only the present turn. */
+#define MAP_EACH(type, value, map)                                                        \
+    for (size_t at_##value = 0, more_##value = 1; more_##value;)                          \
+        for (type *value = map_next(&(map), &at_##value); (more_##value = value != NULL); \
+             value = map_next(&(map), &at_##value))
 /* Empties the map and keeps its memory. */
 void map_clear(struct map *m);
 /* Calls `release`, unless it is NULL, on every value. The map is then empty and can be used. */

@@ -67,12 +67,14 @@ NEVER_NULL void *vec_grow(void *items, size_t *capacity, size_t wanted, size_t i
          (item) && (item) < (vec).items + (vec).count; (item)++)
 #define VEC_SORT(vec, compare) \
     ((vec).count > 1 ? qsort((vec).items, (vec).count, VEC_ITEM_SIZE(vec), compare) : (void)0)
+#define VEC_DROP_FRONT(vec, dropped)                                                \
+    ((dropped) > 0 ? (void)memmove((vec).items, (vec).items + (dropped),            \
+                                   ((vec).count -= (dropped)) * VEC_ITEM_SIZE(vec)) \
+                   : (void)0)
 #define VEC_FREE(vec) (free((vec).items), (vec).items = NULL, (vec).count = (vec).capacity = 0)
 
-static inline int compare_doubles(const void *a, const void *b)
-{
-    return COMPARE(*(const double *)a, *(const double *)b);
-}
+/* Sorts the values. NAN if there are none. */
+double median_of(double *values, size_t count);
 
 /* A list that owns its strings. */
 typedef VEC(char *) text_list;

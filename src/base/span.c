@@ -160,3 +160,9 @@ bool span_keyed_integer(struct span text, const char *key, int64_t *value)
 
     return span_integer(&rest, value);
 }
+
+bool path_is_within(const char *path, struct span folder)
+{
+    return folder.len == 0 || (strncmp(path, folder.at, folder.len) == 0 &&
+                               (!path[folder.len] || path[folder.len] == '/'));
+}

@@ -28,6 +28,9 @@ struct span span_trim(struct span text);
 bool span_lists(struct span list, char separator, const char *item);
 bool span_lists_span(struct span list, char separator, struct span item);
 
+/* True for the folder itself and for what is below it. An empty folder holds everything. */
+bool path_is_within(const char *path, struct span folder);
+
 /* These take from the front of *rest, and are false once nothing is left. */
 bool span_split(struct span *rest, char separator, struct span *part);
 bool span_word(struct span *rest, struct span *word);

@@ -5,7 +5,7 @@
 
 #include "base/span.h"
 
-enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
+enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_FOUND = 3 };
 
 struct command {
     const char *name, *purpose, *help;
@@ -13,7 +13,7 @@ struct command {
 };
 
 extern const struct command record_command, why_command, query_command, check_command,
-    metrics_command, doctor_command;
+    metrics_command, doctor_command, import_command;
 
 /* getopt_long that serves --help itself, and exits with a message on a wrong option. */
 int next_option(const struct command *command, int argc, char **argv, const char *letters,

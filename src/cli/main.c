@@ -7,9 +7,9 @@
 #include "cluster/prompts.h"
 #include "store/rows.h"
 
-static const struct command *const commands[] = {&record_command,  &why_command,
-                                                 &query_command,   &check_command,
-                                                 &metrics_command, &doctor_command};
+static const struct command *const commands[] = {&record_command, &why_command,   &query_command,
+                                                 &import_command, &check_command, &metrics_command,
+                                                 &doctor_command};
 
 static void print_overview(FILE *out)
 {

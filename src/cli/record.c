@@ -1,5 +1,6 @@
 #include <math.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/units.h"
@@ -19,6 +20,7 @@ enum { OPTION_FAST = 0x100, OPTION_FORCE, OPTION_MAX_SIZE, OPTION_DETAIL, OPTION
 struct record {
     struct targets targets;
     struct recorder_options options;
+    struct judging judging;
     char default_path[64];
 };
 
@@ -59,7 +61,7 @@ static void take_option(struct record *r, int option)
         settings->detail = true;
     else if (option == OPTION_BUDGET)
         settings->budget_ppm = llround(1e4 * number_option(self, "--budget", optarg, 0, 100));
-    else
+    else if (!judging_take_option(&r->judging, self, option))
         targets_take_option(&r->targets, self, option);
 }
 
@@ -88,8 +90,9 @@ static char *masked_command(char **argv)
     return buf_take(&masked);
 }
 
-static int record_and_sum_up(const struct recorder_options *options)
+static int record_and_sum_up(const struct record *r)
 {
+    const struct recorder_options *options = &r->options;
     struct err e;
     enum recorder_result result = recorder_run(options, &e);
 
@@ -97,21 +100,26 @@ static int record_and_sum_up(const struct recorder_options *options)
         say(e.text);
     if (result == NOT_RECORDED && options->supervisor_fd >= 0)
         say("the command runs all the same");
-    if (result != NOT_RECORDED)
-        print_closing_summary(options->path);
-    return result == RECORDED ? EXIT_DONE : EXIT_FAILED;
+    int status =
+        result == NOT_RECORDED ? EXIT_FAILED : print_closing_summary(options->path, &r->judging);
+
+    return result == RECORDED || status == EXIT_FOUND ? status : EXIT_FAILED;
 }
 
-static void record_beside_command(void *context, int supervisor_fd)
+/* A failure to record is no failure of the command. */
+static int record_beside_command(void *context, int supervisor_fd, int32_t command_pid)
 {
-    struct recorder_options *options = context;
+    struct record *r = context;
 
-    options->supervisor_fd = supervisor_fd;
-    record_and_sum_up(options);
+    r->options.supervisor_fd = supervisor_fd;
+    r->options.command_pid = command_pid;
+    r->options.supervisor_pid = getppid();
+    return record_and_sum_up(r) == EXIT_FOUND ? EXIT_FOUND : EXIT_DONE;
 }
 
-static int run_with_command(struct recorder_options *options, char **argv)
+static int run_with_command(struct record *r, char **argv)
 {
+    struct recorder_options *options = &r->options;
     struct stat existing;
     struct err e;
 
@@ -123,8 +131,8 @@ static int run_with_command(struct recorder_options *options, char **argv)
     char *command = masked_command(argv);
 
     options->command = command;
-    int status = supervise(argv, options->startup_us + SUPERVISOR_GRACE_US, record_beside_command,
-                           options, say);
+    int status =
+        supervise(argv, options->startup_us + SUPERVISOR_GRACE_US, record_beside_command, r, say);
 
     free(command);
     return status;
@@ -133,6 +141,7 @@ static int run_with_command(struct recorder_options *options, char **argv)
 static int run(int argc, char **argv)
 {
     static const struct option options[] = {TARGET_OPTIONS,
+                                            JUDGING_OPTIONS,
                                             {"output", required_argument, NULL, 'o'},
                                             {"duration", required_argument, NULL, 'd'},
                                             {"interval", required_argument, NULL, 'i'},
@@ -145,6 +154,7 @@ static int run(int argc, char **argv)
                                             {0}};
     struct record r = {
         .targets = targets_default(),
+        .judging.thresholds = DEFAULT_THRESHOLDS,
         .options = {.supervisor_fd = -1, .say = say, .show_progress = show_progress}};
 
     for (int option; (option = next_option(&record_command, argc, argv, "+:ho:d:i:" TARGET_LETTERS,
@@ -161,9 +171,9 @@ static int run(int argc, char **argv)
         choose_path(&r);
     targets_finish(&r.targets, &record_command);
     r.options.cluster = r.targets.cluster;
+    r.options.thresholds = r.judging.thresholds;
     r.options.startup_us = r.targets.startup_us;
-    int status =
-        optind < argc ? run_with_command(&r.options, argv + optind) : record_and_sum_up(&r.options);
+    int status = optind < argc ? run_with_command(&r, argv + optind) : record_and_sum_up(&r);
 
     hosts_free(&r.targets.hosts);
     return status;
@@ -182,7 +192,8 @@ const struct command record_command = {
     "  -i, --interval TIME    how often every process and node counter is sampled (1s)\n"
     "      --fast TIME|off    how often CPU use and pressure are sampled (50ms)\n"
     "      --detail           sample cores, memory, disks and the network at that rate too\n"
-    "      --budget PERCENT   how much of a core a closer look at bursts may take (1)\n\n"
+    "      --budget PERCENT   how much of a core a closer look at bursts may take "
+    "(1)\n" JUDGING_HELP "\n"
     "Examples:\n"
     "  lapwing record -w 'n[1-4]' -o run.lap -- ./my-job\n"
     "  lapwing record --hostfile \"$PBS_NODEFILE\" -o run.lap -- mpirun ./solver\n"

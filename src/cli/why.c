@@ -1,45 +1,96 @@
 #include "cli/findings.h"
 #include "cli/source.h"
+#include "cli/speech.h"
 
-enum { OPTION_JSON = 0x100, OPTION_ALL, OPTION_HOG_CPU, OPTION_HOG_MEMORY };
+enum {
+    OPTION_JSON = 0x100,
+    OPTION_ALL,
+    OPTION_HOG_CPU,
+    OPTION_HOG_MEMORY,
+    OPTION_BASELINE,
+    OPTION_THRESHOLDS
+};
+
+struct why {
+    struct judging judging;
+    struct source source, baseline;
+    const char *baseline_path;
+    bool json, all, lists_thresholds;
+};
+
+static void take_option(struct why *w, int option)
+{
+    const struct command *self = &why_command;
+
+    w->json |= option == OPTION_JSON;
+    w->all |= option == OPTION_ALL;
+    w->lists_thresholds |= option == OPTION_THRESHOLDS;
+    if (option == OPTION_BASELINE)
+        w->baseline_path = optarg;
+    else if (option == OPTION_HOG_CPU)
+        w->judging.thresholds.hog_cpu_percent = number_option(self, "--hog-cpu", optarg, 1, 1e6);
+    else if (option == OPTION_HOG_MEMORY)
+        w->judging.thresholds.hog_memory_percent =
+            number_option(self, "--hog-memory", optarg, 0.1, 100);
+    else if (!judging_take_option(&w->judging, self, option))
+        source_take_option(&w->source, self, option);
+}
+
+static int list_thresholds(const struct thresholds *thresholds)
+{
+    struct buf list = {0};
+
+    thresholds_list(thresholds, &list);
+    fputs(buf_text(&list), stdout);
+    buf_free(&list);
+    return EXIT_DONE;
+}
+
+static int tell(struct why *w)
+{
+    struct diagnosis d = diagnose(w->source.recording, &w->source.filter, &w->judging.thresholds,
+                                  w->baseline.recording);
+    int status = judging_status(&w->judging, &d);
+
+    if (w->json)
+        print_diagnosis_json(stdout, &d);
+    else
+        print_diagnosis(stdout, &d, w->all);
+    diagnosis_free(&d);
+    return status;
+}
 
 static int run(int argc, char **argv)
 {
     static const struct option options[] = {
         SOURCE_OPTIONS,
+        JUDGING_OPTIONS,
         {"json", no_argument, NULL, OPTION_JSON},
         {"all", no_argument, NULL, OPTION_ALL},
+        {"baseline", required_argument, NULL, OPTION_BASELINE},
+        {"thresholds", no_argument, NULL, OPTION_THRESHOLDS},
         {"hog-cpu", required_argument, NULL, OPTION_HOG_CPU},
         {"hog-memory", required_argument, NULL, OPTION_HOG_MEMORY},
         HELP_OPTION,
         {0}};
     const struct command *self = &why_command;
-    struct thresholds thresholds = DEFAULT_THRESHOLDS;
-    struct source source = {0};
-    bool json = false, all = false;
+    struct why w = {.judging.thresholds = DEFAULT_THRESHOLDS};
 
-    for (int option; (option = next_option(self, argc, argv, ":h", options)) != -1;) {
-        json |= option == OPTION_JSON;
-        all |= option == OPTION_ALL;
-        if (option == OPTION_HOG_CPU)
-            thresholds.hog_cpu_percent = number_option(self, "--hog-cpu", optarg, 1, 1e6);
-        if (option == OPTION_HOG_MEMORY)
-            thresholds.hog_memory_percent = number_option(self, "--hog-memory", optarg, 0.1, 100);
-        source_take_option(&source, self, option);
-    }
+    for (int option; (option = next_option(self, argc, argv, ":h", options)) != -1;)
+        take_option(&w, option);
+    if (w.lists_thresholds)
+        return list_thresholds(&w.judging.thresholds);
     if (argc - optind > 1)
         usage_error(self, "unexpected '%s'; why reads one recording", argv[optind + 1]);
-    if (!source_open(&source, self, argv[optind]))
+    if (!source_open(&w.source, self, argv[optind]))
         return EXIT_FAILED;
-    struct diagnosis d = diagnose(source.recording, &source.filter, &thresholds);
+    bool opened = !w.baseline_path || source_open(&w.baseline, self, w.baseline_path);
+    int status = opened ? tell(&w) : EXIT_FAILED;
 
-    if (json)
-        print_diagnosis_json(stdout, &d);
-    else
-        print_diagnosis(stdout, &d, all);
-    diagnosis_free(&d);
-    source_close(&source);
-    return EXIT_DONE;
+    if (opened)
+        source_close(&w.baseline);
+    source_close(&w.source);
+    return status;
 }
 
 const struct command why_command = {
@@ -48,11 +99,12 @@ const struct command why_command = {
     "Lists findings, worst first, and then what the recording cannot tell. A warning means that\n"
     "someone lost time, or that something is running out; the rest is info.\n\n"
     "      --json             print {\"findings\": [...], \"blind_spots\": [...]}\n"
-    "      --all              do not cut a long list short\n"
-    "      --hog-cpu PERCENT  of one core, from which a process is a hog (50)\n"
-    "      --hog-memory PERCENT  of a node's memory, from which a process is a hog "
-    "(50)\n" SOURCE_HELP "\nExamples:\n"
+    "      --all              print every finding in full, and not one screen\n"
+    "      --baseline FILE    learn what is normal from this recording\n" JUDGING_HELP
+    "      --hog-cpu PERCENT, --hog-memory PERCENT  short for --set hog-cpu=... and "
+    "hog-memory=...\n" SOURCE_HELP "\nExamples:\n"
     "  lapwing why run.lap\n"
     "  lapwing why run.lap --node n3 --from 03:10 --to 03:15\n"
+    "  lapwing why today.lap --baseline yesterday.lap --fail-on warning\n"
     "  lapwing why run.lap --json | jq '.findings[0].culprit'\n",
     run};

@@ -5,6 +5,9 @@
 #define PERIOD_US (2500 * MILLISECOND)
 #define PERIOD_AMONG_MANY_US (4500 * MILLISECOND)
 #define UNSEEN_RUN_MS 25.0 /* beyond the rounding of the node's counter */
+#define MOST_UNSEEN_RUN_MS 100.0
+#define UNSEEN_IN_SPREADS 3
+#define SPREAD_WEIGHT 0.2
 #define UNSEEN_MEMORY_MS 5000.0
 #define CULPRIT_SHARE 0.25 /* the least of a burst that its maker takes */
 
@@ -52,12 +55,13 @@ bool census_is_due(struct census *c, const struct editor *ed, const struct look 
         return true;
     double surprise_ms = unseen_ms(c, node_ms) - c->unseen_cores * (double)since_us / MILLISECOND;
 
+    double least_ms = CLAMP(UNSEEN_IN_SPREADS * c->spread_ms, UNSEEN_RUN_MS, MOST_UNSEEN_RUN_MS);
+
     if (!look)
-        return surprise_ms >= UNSEEN_RUN_MS;
+        return surprise_ms >= least_ms;
     /* All that a dormant process has used is the burst's, so its end is soon enough to read it. */
     return look->ended &&
-           surprise_ms >=
-               fmax(UNSEEN_RUN_MS, CULPRIT_SHARE * (double)look->ended->cpu_us / MILLISECOND);
+           surprise_ms >= fmax(least_ms, CULPRIT_SHARE * (double)look->ended->cpu_us / MILLISECOND);
 }
 
 void census_note_taken(struct census *c, const struct editor *ed)
@@ -65,11 +69,16 @@ void census_note_taken(struct census *c, const struct editor *ed)
     const struct series *node_ms = node_time(ed);
     double since_ms = (double)(ed->batch.time_us - c->taken_us) / MILLISECOND;
 
-    if (node_ms && c->node_ms && since_ms > 0)
-        c->unseen_cores += MIN(since_ms / UNSEEN_MEMORY_MS, 1) *
-                           (unseen_ms(c, node_ms) / since_ms - c->unseen_cores);
+    if (node_ms && c->node_ms && since_ms > 0) {
+        double surprise_ms = unseen_ms(c, node_ms) - c->unseen_cores * since_ms;
+
+        c->unseen_cores += MIN(since_ms / UNSEEN_MEMORY_MS, 1) * surprise_ms / since_ms;
+        c->spread_ms +=
+            SPREAD_WEIGHT * (fmin(fabs(surprise_ms), MOST_UNSEEN_RUN_MS) - c->spread_ms);
+    }
     *c = (struct census){.taken_us = ed->batch.time_us,
                          .node_ms = node_ms ? node_ms->value : 0,
                          .unseen_cores = c->unseen_cores,
+                         .spread_ms = c->spread_ms,
                          .count = MIN(c->count + 1, COUNT_TO_LEARN_WHO_SLEEPS)};
 }

@@ -12,6 +12,7 @@ struct census {
     int64_t seen_run_ns; /* since the last one; the caller adds what it finds */
     int64_t taken_us, node_ms, stolen_ms;
     double unseen_cores; /* the usual difference: interrupts, and those out of sight */
+    double spread_ms;    /* of that difference once all were seen: what the counters wobble by */
     unsigned count;
 };
 

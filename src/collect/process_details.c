@@ -5,6 +5,7 @@
 
 #define TICKING_OVER_US (5 * MILLISECOND)
 #define WOBBLE_US 500
+#define OUTPUT_STEP_KIB 256
 
 int32_t tracked_run_us(const struct tracked *t)
 {
@@ -33,6 +34,13 @@ void tracked_update_sizes(struct processes *ps, struct tracked *t, const struct 
     if (stat->virtual_bytes == 0 || parse_statm(tracked_read(ps, t->pid, "statm"), &sizes))
         edit_process_sizes(ed, t->process, &sizes, ps->page_bytes);
     t->size_sign = sign;
+}
+
+/* It is there to tell who fills a tmpfs, which the count of bytes for the disk does not. */
+void tracked_note_output(struct tracked *t, int64_t bytes, struct editor *ed)
+{
+    if (bytes / 1024 - t->process->values[PF_OUTPUT_KIB] >= OUTPUT_STEP_KIB)
+        edit_field(ed, t->process, PF_OUTPUT_KIB, bytes / 1024, t->born_in_view);
 }
 
 /* The kernel's own count of this time, delay accounting, is off unless someone has switched it on.

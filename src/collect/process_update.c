@@ -67,6 +67,8 @@ static void update_io(struct processes *ps, struct tracked *t, struct editor *ed
         return;
     }
     memcpy(t->io_bytes, bytes, sizeof(bytes));
+    if (span_keyed_integer(text, "wchar:", &bytes[0]))
+        tracked_note_output(t, bytes[0], ed);
     t->io_unbooked = true;
     if (!t->is_waiter) /* else it waits until all of the children that have gone are known */
         tracked_book_io(t, ed);

@@ -113,6 +113,7 @@ void reported_edit(struct processes *ps, struct reported *p, struct editor *ed)
         edit_counter(p, PF_RSS_KIB, p->now.peak_rss_pages * (uint64_t)ps->page_bytes / 1024, ed);
     edit_counter(p, PF_READ_BYTES, p->counters[TASK_READ_BYTES], ed);
     edit_counter(p, PF_WRITE_BYTES, p->counters[TASK_WRITE_BYTES], ed);
+    tracked_note_output(t, (int64_t)p->counters[TASK_OUTPUT_BYTES], ed);
     if (unsampled)
         edit_counter(p, PF_EXIT_CODE, (uint64_t)stat.exit_code, ed);
     tracked_note_blocked(ps, t, p->blocked_tasks, (int32_t)p->blocked_tid, ed);

@@ -126,6 +126,7 @@ bool tracked_is_ticking_over(const struct tracked *t);
 int32_t tracked_run_us(const struct tracked *t);
 void tracked_update_sizes(struct processes *ps, struct tracked *t, const struct process_stat *stat,
                           struct editor *ed, bool anyway);
+void tracked_note_output(struct tracked *t, int64_t bytes, struct editor *ed);
 /* `threads` of it are in uninterruptible sleep. Unless it is 0, `tid` is one. */
 void tracked_note_blocked(struct processes *ps, struct tracked *t, int64_t threads, int32_t tid,
                           struct editor *ed);

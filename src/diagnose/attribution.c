@@ -1,53 +1,52 @@
 #include "diagnose/attribution.h"
 
-#include "base/clock.h"
+#include "diagnose/kinship.h"
 
 #define CALM_REACH_US (2 * SECOND)
 #define SHORTEST_CALM_US (200 * MILLISECOND)
 #define LEAST_EXCESS_US 1000.0
 #define ASLEEP_CORES 0.01
 #define DISTINCT_SHARES 0.1
+#define LEAD_US \
+    (500 * MILLISECOND) /* by which a process that is started for a burst comes before it */
 
-enum role {
+enum { MANY_CHILDREN = 4 };
+
+enum part {
     CALM,
     HEAD, /* mostly calm, but it ends just inside a burst: at the reading that the burst set off */
     CORE,
 };
 
-static int64_t overlap_us(const struct segment *s, const struct burst *burst)
+static enum part part_in(const struct segment *s, const struct burst *burst)
 {
-    return MIN(s->end_us, burst->end_us) - MAX(s->start_us, burst->start_us);
-}
-
-static enum role role_in(const struct segment *s, const struct burst *burst)
-{
-    int64_t inside_us = overlap_us(s, burst);
+    int64_t inside_us = segment_overlap_us(s, burst);
 
     if (inside_us <= 0)
         return CALM;
-    return s->ends_in_reading && s->start_us < burst->start_us &&
+    return !s->ends_in_sample && s->start_us < burst->start_us &&
                    2 * inside_us < s->end_us - s->start_us &&
                    s->end_us <= burst->end_us + MILLISECOND * 20
                ? HEAD
                : CORE;
 }
 
-static enum role role_among(const struct segment *s, const burst_list *all)
+static enum part part_among(const struct segment *s, const burst_list *all)
 {
-    enum role role = CALM;
+    enum part part = CALM;
 
     VEC_EACH(burst, *all)
-        role = MAX(role, role_in(s, burst));
-    return role;
+        part = MAX(part, part_in(s, burst));
+    return part;
 }
 
 static void stretch_add(struct stretch *stretch, const struct segment *s, const burst_list *all)
 {
     VEC_EACH(burst, *all)
-        stretch->in_bursts_us += (double)MAX(overlap_us(s, burst), 0);
+        stretch->in_bursts_us += (double)MAX(segment_overlap_us(s, burst), 0);
     stretch->length_us += (double)(s->end_us - s->start_us);
-    ledger_merge(&stretch->cpu_us, &s->cpu_us);
-    ledger_merge(&stretch->wait_us, &s->wait_us);
+    segment_book(s, PF_CPU_US, 1, &stretch->cpu_us);
+    segment_book(s, PF_WAIT_US, 1, &stretch->wait_us);
 }
 
 static void stretch_copy(struct stretch *to, const struct stretch *from)
@@ -74,7 +73,7 @@ struct surroundings {
 };
 
 static double rate_in(const struct stretch *stretch, const struct ledger *ledger,
-                      const struct version *v)
+                      const struct member *v)
 {
     return stretch->length_us >= (double)SHORTEST_CALM_US
                ? ledger_get(ledger, v) / stretch->length_us
@@ -84,7 +83,7 @@ static double rate_in(const struct stretch *stretch, const struct ledger *ledger
 /* Heads hold the first moments of bursts, which would count in favour of their maker. A side and
  * the core are two mixtures of calm and burst, so both of a process's rates can be solved for. */
 static double calm_rate_in(const struct stretch *side, const struct stretch *core,
-                           const struct version *v)
+                           const struct member *v)
 {
     double mixed = rate_in(side, &side->cpu_us, v);
 
@@ -102,7 +101,7 @@ static double calm_rate_in(const struct stretch *side, const struct stretch *cor
 }
 
 /* The higher of the two sides: one that starts or stops for good at a burst did not make it. */
-static double calm_cores(const struct surroundings *s, const struct version *v)
+static double calm_cores(const struct surroundings *s, const struct member *v)
 {
     double in_quiet = rate_in(&s->quiet, &s->quiet.cpu_us, v);
 
@@ -111,11 +110,13 @@ static double calm_cores(const struct surroundings *s, const struct version *v)
     return MAX(calm_rate_in(&s->before, &s->core, v), calm_rate_in(&s->after, &s->core, v));
 }
 
-static void sort_segments(struct surroundings *s, const struct burst *burst, const burst_list *all,
-                          const segment_list *segments)
+static void sort_segments(struct surroundings *s, const struct burst *burst,
+                          const struct history *h)
 {
-    VEC_EACH(segment, *segments) {
-        enum role own = role_in(segment, burst), any = role_among(segment, all);
+    const burst_list *all = &h->bursts[ON_CPU];
+
+    VEC_EACH(segment, h->segments) {
+        enum part own = part_in(segment, burst), any = part_among(segment, all);
 
         if (segment->end_us < burst->start_us - CALM_REACH_US ||
             segment->start_us > burst->end_us + CALM_REACH_US)
@@ -125,9 +126,9 @@ static void sort_segments(struct surroundings *s, const struct burst *burst, con
             stretch_add(&s->whole, segment, all);
         }
         if (own == CORE)
-            s->own_us += (double)overlap_us(segment, burst);
+            s->own_us += (double)segment_overlap_us(segment, burst);
         if (own == HEAD)
-            s->head_inside_us += (double)overlap_us(segment, burst);
+            s->head_inside_us += (double)segment_overlap_us(segment, burst);
         if (any != CORE)
             stretch_add(segment->start_us < burst->start_us ? &s->before : &s->after, segment, all);
         if (any == CALM)
@@ -135,24 +136,72 @@ static void sort_segments(struct surroundings *s, const struct burst *burst, con
     }
 }
 
-struct attribution attribute_burst(const struct burst *burst, const burst_list *all,
-                                   const segment_list *segments, double cores,
+static bool is_brief(const struct member *m, const struct burst *burst)
+{
+    return m->version->pid == EXITED_CHILDREN_PID ||
+           (m->version->start_us >= burst->start_us - LEAD_US && m->ended_us);
+}
+
+static struct member *launcher_of(struct member *m, const struct burst *burst)
+{
+    return is_brief(m, burst) ? member_launcher(m, burst->start_us - LEAD_US) : NULL;
+}
+
+static void book_to_launcher(struct ledger *ledger, struct member *launcher,
+                             const struct burst *burst)
+{
+    struct ledger moved = {0};
+
+    LEDGER_EACH(account, *ledger)
+        ledger_add(&moved,
+                   launcher_of(account->member, burst) == launcher ? launcher : account->member,
+                   account->amount);
+    ledger_free(ledger);
+    *ledger = moved;
+}
+
+static void follow_to_launcher(struct attribution *a, const struct burst *burst)
+{
+    struct ledger broods_us = {0}, counts = {0};
+    struct member *launcher;
+
+    LEDGER_EACH(account, a->excess_us) {
+        if (!(launcher = launcher_of(account->member, burst)))
+            continue;
+        /* How many exited unseen is not known. If they did most of the work, they were many. */
+        bool many = account->member->version->pid == EXITED_CHILDREN_PID &&
+                    2 * account->amount > ledger_total(&a->excess_us);
+
+        ledger_add(&broods_us, launcher, account->amount);
+        ledger_add(&counts, launcher, many ? MANY_CHILDREN : 1);
+    }
+    launcher = ledger_top_share(&broods_us).leader;
+    if (launcher && ledger_get(&counts, launcher) >= MANY_CHILDREN) {
+        a->launcher = launcher;
+        book_to_launcher(&a->excess_us, launcher, burst);
+        book_to_launcher(&a->used_us, launcher, burst);
+        book_to_launcher(&a->waited_us, launcher, burst);
+    }
+    ledger_free(&broods_us);
+    ledger_free(&counts);
+}
+
+struct attribution attribute_burst(const struct burst *burst, const struct history *h, double cores,
                                    struct stretch *remembered)
 {
     struct surroundings s = {0};
     struct attribution a = {0};
-    const struct account *account;
     double length_us = (double)(burst->end_us - burst->start_us);
 
-    sort_segments(&s, burst, all, segments);
+    sort_segments(&s, burst, h);
     double own_share = s.core.in_bursts_us > 0 ? s.own_us / s.core.in_bursts_us : 1;
 
     if (s.before.length_us >= (double)SHORTEST_CALM_US)
         stretch_copy(remembered, &s.before);
     else
         stretch_copy(&s.before, remembered);
-    for (size_t at = 0; (account = map_next(&s.whole.cpu_us.accounts, &at));) {
-        struct version *v = account->version;
+    LEDGER_EACH(account, s.whole.cpu_us) {
+        struct member *v = account->member;
         double calm = calm_cores(&s, v);
         double in_core = own_share * (ledger_get(&s.core.cpu_us, v) - calm * s.core.length_us);
         double in_head = ledger_get(&s.head.cpu_us, v) - calm * s.head.length_us;
@@ -167,12 +216,13 @@ struct attribution attribute_burst(const struct burst *burst, const burst_list *
             ledger_add(&a.excess_us, v, excess);
         ledger_add(&a.used_us, v, MAX(excess + calm * length_us, 0));
     }
-    for (size_t at = 0; (account = map_next(&s.whole.wait_us.accounts, &at));) {
-        double usual = rate_in(&s.quiet, &s.quiet.wait_us, account->version) * s.whole.length_us;
+    LEDGER_EACH(account, s.whole.wait_us) {
+        double usual = rate_in(&s.quiet, &s.quiet.wait_us, account->member) * s.whole.length_us;
 
         if (account->amount - usual >= LEAST_EXCESS_US)
-            ledger_add(&a.waited_us, account->version, own_share * (account->amount - usual));
+            ledger_add(&a.waited_us, account->member, own_share * (account->amount - usual));
     }
+    follow_to_launcher(&a, burst);
     struct stretch *stretches[] = {&s.before, &s.after, &s.quiet, &s.head, &s.core, &s.whole};
 
     for (size_t i = 0; i < COUNT_OF(stretches); i++)

@@ -5,17 +5,7 @@
  * around the burst, so a steady, heavy one is never blamed. */
 #pragma once
 
-#include "diagnose/ledger.h"
-#include "model/saturation.h"
-
-struct segment {
-    int64_t start_us, end_us; /* on the boot clock */
-    bool ends_in_reading;
-    struct ledger cpu_us, wait_us;
-};
-
-typedef VEC(struct segment) segment_list;
-typedef VEC(struct burst) burst_list;
+#include "diagnose/history.h"
 
 /* Segments taken together. A zeroed one is empty. */
 struct stretch {
@@ -28,13 +18,13 @@ struct attribution {
     struct ledger excess_us; /* CPU time beyond each process's own calm rate */
     struct ledger used_us;   /* all of its CPU time within the burst, estimated */
     struct ledger waited_us; /* beyond its calm rate of waiting */
+    const struct member
+        *launcher; /* that was booked the use of many short-lived processes, or NULL */
 };
 
-/* `all` holds every burst that the segments touch, so that no other one counts as calm.
- * `remembered` carries the last calm stretch from one call to the next, for bursts that have none
+/* `remembered` carries the last calm stretch from one call to the next, for bursts that have none
  * around them. */
-struct attribution attribute_burst(const struct burst *burst, const burst_list *all,
-                                   const segment_list *segments, double cores,
+struct attribution attribute_burst(const struct burst *burst, const struct history *h, double cores,
                                    struct stretch *remembered);
 void stretch_free(struct stretch *stretch);
 void attribution_free(struct attribution *a);

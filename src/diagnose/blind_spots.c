@@ -63,7 +63,8 @@ text_list list_blind_spots(const struct recording *r, const struct filter *filte
     VEC_EACH(node, r->nodes) {
         if (!filter_wants_node(filter, *node))
             continue;
-        remark_on_gaps(&remarks, *node, filter);
+        if (!node_fact_is(*node, FACT_METHOD, "import"))
+            remark_on_gaps(&remarks, *node, filter);
         VEC_EACH(fact, (*node)->facts)
             if (fact_is_blind_spot(fact))
                 add_remark(&remarks, (*node)->name, fact->text);
@@ -77,7 +78,8 @@ text_list list_blind_spots(const struct recording *r, const struct filter *filte
         text_list_free(&remark->nodes);
     }
     VEC_FREE(remarks);
-    if (r->fast_us == 0 && r->finished)
+    if (r->fast_us == 0 && r->finished && r->nodes.count > 0 &&
+        !node_fact_is(r->nodes.items[0], FACT_METHOD, "import"))
         text_list_add(&spots, "the fast lane was off, so bursts under two seconds are not seen");
     if (r->trimmed)
         text_list_add(&spots,

@@ -1,175 +1,127 @@
 #include "diagnose/diagnosis.h"
 
-#include "base/clock.h"
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
 #include "diagnose/blind_spots.h"
-#include "diagnose/detector.h"
-#include "diagnose/outlier.h"
-#include "diagnose/stall_evidence.h"
+#include "diagnose/conclusion.h"
 
-#define SAME_MOMENT_US (60 * MILLISECOND)
+enum { MOST_WORKERS = 16 };
 
-static const struct detector *const detectors[] = {&millibottleneck_detector, &stall_detector,
-                                                   &hog_detector, &overload_detector,
-                                                   &zombie_detector};
+/* Nodes are replayed side by side. Each is one worker's alone until all are done. */
+struct replay {
+    const struct filter *filter;
+    exam_list exams;
+    atomic_size_t next;
+};
 
-static bool wants_series(void *context, const struct series_spec *spec)
+/* Its recordings are shallow copies, so that each worker has a list of damage of its own. */
+struct worker {
+    struct replay *replay;
+    struct recording recording, baseline;
+    pthread_t thread;
+    bool started;
+};
+
+static void feed(struct exam *x, struct recording *r, struct filter filter)
 {
-    (void)context;
-    return (strncmp(spec->name, "lapwing_", 8) == 0 && strcmp(spec->labels, "{}") == 0) ||
-           strstr(spec->name, "MemTotal") || strstr(spec->name, "pressure") ||
-           stall_device_kind(spec) != STALL_KIND_COUNT;
-}
-
-static struct profile examine(struct recording *r, const struct recorded_node *node,
-                              struct filter filter, const struct thresholds *thresholds,
-                              finding_list *findings)
-{
-    void *states[COUNT_OF(detectors)];
-    struct profile profile = {0};
-    struct window window = {0};
-
-    filter.only_node = node->name;
-    filter.wants_series = wants_series;
-    for (size_t i = 0; i < COUNT_OF(detectors); i++)
-        states[i] = mem_zeroed(1, detectors[i]->state_bytes);
+    filter.only_node = x->node->name;
+    filter.carries_state = true;
     struct scan *scan = scan_open(r, &filter);
 
-    for (const struct moment *m; (m = scan_next(scan));) {
-        bool completed = window_feed(&window, m);
-
-        for (size_t i = 0; i < COUNT_OF(detectors); i++) {
-            if (detectors[i]->on_moment)
-                detectors[i]->on_moment(states[i], m);
-            if (completed && detectors[i]->on_window)
-                detectors[i]->on_window(states[i], &window, thresholds);
-        }
-        if (completed)
-            profile_add(&profile, &window);
-    }
+    for (const struct moment *m; (m = scan_next(scan));)
+        exam_feed(x, m);
     scan_close(scan);
-    window_free(&window);
-    for (size_t i = 0; i < COUNT_OF(detectors); i++) {
-        detectors[i]->finish(states[i], node, findings);
-        free(states[i]);
+    exam_end(x);
+}
+
+/* The node of the same name, or else the first that has any data. */
+static const struct recorded_node *counterpart(const struct recording *baseline, const char *name)
+{
+    const struct recorded_node *found = NULL;
+
+    VEC_EACH(node, baseline->nodes)
+        if ((*node)->blocks.count > 0 && (!found || strcmp((*node)->name, name) == 0))
+            found = *node;
+    return found;
+}
+
+static void learn_from(struct recording *baseline, struct exam *x)
+{
+    const struct recorded_node *node = counterpart(baseline, x->node->name);
+
+    if (!node)
+        return;
+    struct exam *past = exam_new(node, x->thresholds, &(struct subject){0});
+
+    past->only_learning = true;
+    feed(past, baseline, (struct filter){0});
+    signals_keep_normals(&past->signals);
+    x->signals = past->signals;
+    past->signals = (struct signals){0};
+    exam_free(past);
+}
+
+static void *work(void *context)
+{
+    struct worker *w = context;
+
+    for (size_t i; (i = w->replay->next++) < w->replay->exams.count;) {
+        learn_from(&w->baseline, w->replay->exams.items[i]);
+        feed(w->replay->exams.items[i], &w->recording, *w->replay->filter);
     }
-    return profile;
+    return NULL;
 }
 
-static bool share_a_kernel(const struct recorded_node *a, const struct recorded_node *b)
+static void take_damage(struct recording *r, struct recording *copy)
 {
-    const char *boot = facts_get(&a->facts, FACT_BOOT_ID);
-
-    return a != b && boot && node_fact_is(b, FACT_BOOT_ID, boot);
+    VEC_EACH(text, copy->damage)
+        recording_note_damage(r, "%s", *text);
+    text_list_free(&copy->damage);
 }
 
-static bool mostly_within(const episode_list *inner, const episode_list *outer)
+static void replay_all(struct replay *replay, struct recording *r, struct recording *baseline)
 {
-    int64_t covered_us = 0;
-    size_t first = 0;
+    struct worker workers[MOST_WORKERS];
+    cpu_set_t cpus;
+    size_t count = sqlite3_db_mutex(r->db) && sched_getaffinity(0, sizeof(cpus), &cpus) == 0
+                       ? (size_t)CPU_COUNT(&cpus)
+                       : 1;
 
-    VEC_EACH(a, *inner) {
-        while (first < outer->count && outer->items[first].end_us + SAME_MOMENT_US < a->start_us)
-            first++;
-        if (first < outer->count && outer->items[first].start_us - SAME_MOMENT_US <= a->end_us)
-            covered_us += a->end_us - a->start_us;
+    count = CLAMP(MIN(count, replay->exams.count), 1, MOST_WORKERS);
+    for (size_t i = count; i-- > 0;) {
+        struct worker *w = &workers[i];
+
+        *w = (struct worker){.replay = replay, .recording = *r, .baseline = *baseline};
+        w->recording.damage = w->baseline.damage = (text_list){0};
+        w->started = i > 0 && pthread_create(&w->thread, NULL, work, w) == 0;
     }
-    return 2 * covered_us >= episodes_length_us(inner);
-}
-
-/* Containers on one machine all feel the same burst, but only one of them can see who made it. */
-static bool explained_elsewhere(struct finding *f, finding_list *findings)
-{
-    if (f->culprit.command || strcmp(f->kind, "outlier") == 0 ||
-        (strcmp(f->resource, "cpu") != 0 && strcmp(f->kind, "millibottleneck") != 0))
-        return false;
-    VEC_EACH(other, *findings) {
-        if (!other->culprit.command || strcmp(other->resource, f->resource) != 0 ||
-            (strcmp(f->kind, "millibottleneck") == 0) !=
-                (strcmp(other->kind, "millibottleneck") == 0) ||
-            !share_a_kernel(f->node, other->node) || !mostly_within(&f->episodes, &other->episodes))
-            continue;
-        if (f->victims.count > 0)
-            finding_add_evidence(other, "%s runs on the same kernel, and %s waited %.2f s there.",
-                                 f->node->name, f->victims.items[0].command,
-                                 f->victims.items[0].lost_seconds);
-        return true;
+    work(&workers[0]);
+    for (size_t i = 0; i < count; i++) {
+        if (workers[i].started)
+            pthread_join(workers[i].thread, NULL);
+        take_damage(r, &workers[i].recording);
+        take_damage(baseline, &workers[i].baseline);
     }
-    return false;
-}
-
-static bool concerns(const struct finding *f, const struct filter *filter)
-{
-    VEC_EACH(victim, f->victims)
-        if (filter_wants_user(filter, f->node, victim->uid))
-            return true;
-    return filter_wants_user(filter, f->node, f->culprit.command ? f->culprit.uid : -1);
-}
-
-static void drop_needless(finding_list *findings, const struct filter *filter)
-{
-    bool *needless = mem_zeroed(findings->count + 1, sizeof(*needless));
-    size_t kept = 0;
-
-    for (size_t i = 0; i < findings->count; i++)
-        needless[i] = explained_elsewhere(&findings->items[i], findings) ||
-                      !concerns(&findings->items[i], filter);
-    for (size_t i = 0; i < findings->count; i++) {
-        if (needless[i])
-            finding_free(&findings->items[i]);
-        else
-            findings->items[kept++] = findings->items[i];
-    }
-    findings->count = kept;
-    free(needless);
-}
-
-/* Among findings that cost nobody time, the surprising comes before the merely busy. */
-static int rank_of_kind(const struct finding *f)
-{
-    if (strcmp(f->kind, "millibottleneck") == 0)
-        return f->episodes.count > 1 ? 0 : 4;
-    if (strcmp(f->kind, "outlier") == 0)
-        return 1;
-    return strcmp(f->kind, "zombie") == 0 ? 3 : 2;
-}
-
-static int worst_first(const void *left, const void *right)
-{
-    const struct finding *a = left, *b = right;
-    const int orders[] = {COMPARE(b->severity, a->severity),
-                          COMPARE(!a->culprit.command, !b->culprit.command),
-                          COMPARE(finding_lost_seconds(b), finding_lost_seconds(a)),
-                          COMPARE(rank_of_kind(a), rank_of_kind(b)), COMPARE(b->weight, a->weight)};
-
-    for (size_t i = 0; i < COUNT_OF(orders); i++)
-        if (orders[i])
-            return orders[i];
-    return strverscmp(a->summary, b->summary);
 }
 
 struct diagnosis diagnose(struct recording *r, const struct filter *filter,
-                          const struct thresholds *thresholds)
+                          const struct thresholds *thresholds, struct recording *baseline)
 {
-    struct diagnosis d = {0};
-    VEC(struct profile) profiles = {0};
+    const struct subject subject = {r->command_pid, r->supervisor_pid, r->start_us, r->interval_us,
+                                    filter->to_us,  filter->user,      false};
+    struct replay replay = {.filter = filter};
 
     VEC_EACH(node, r->nodes)
         if (filter_wants_node(filter, *node))
-            VEC_PUSH(profiles, examine(r, *node, *filter, thresholds, &d.findings));
-    find_outliers(profiles.items, profiles.count, &d.findings);
-    VEC_EACH(profile, profiles)
-        profile_free(profile);
-    VEC_FREE(profiles);
-    drop_needless(&d.findings, filter);
-    VEC_SORT(d.findings, worst_first);
-    d.blind_spots = list_blind_spots(r, filter);
-    return d;
-}
+            VEC_PUSH(replay.exams, exam_new(*node, thresholds, &subject));
+    replay_all(&replay, r, baseline ? baseline : &(struct recording){0});
+    struct diagnosis d = conclude(&replay.exams, r);
 
-void diagnosis_free(struct diagnosis *d)
-{
-    VEC_EACH(f, d->findings)
-        finding_free(f);
-    VEC_FREE(d->findings);
-    text_list_free(&d->blind_spots);
+    d.blind_spots = list_blind_spots(r, filter);
+    VEC_EACH(x, replay.exams)
+        exam_free(*x);
+    VEC_FREE(replay.exams);
+    return d;
 }

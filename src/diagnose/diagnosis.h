@@ -2,21 +2,18 @@
 #pragma once
 
 #include "diagnose/finding.h"
-
-struct thresholds {
-    double hog_cpu_percent;    /* of one core */
-    double hog_memory_percent; /* of the node's memory */
-};
-
-#define DEFAULT_THRESHOLDS ((struct thresholds){50, 50})
+#include "diagnose/thresholds.h"
 
 /* It points into the recording, which must outlive it. */
 struct diagnosis {
-    finding_list findings; /* worst first */
+    finding_list findings; /* those that touch the reader's work, and then the rest; worst first */
     text_list blind_spots;
+    char *about_work; /* a sentence on the command or on the user's work; NULL if there is none */
 };
 
-/* With a user in the filter, only findings in which that user is culprit or victim are kept. */
+/* With a user in the filter, only findings in which that user is culprit or victim are kept.
+ * `baseline` may be NULL. */
 struct diagnosis diagnose(struct recording *r, const struct filter *filter,
-                          const struct thresholds *thresholds);
+                          const struct thresholds *thresholds, struct recording *baseline);
+bool diagnosis_reaches(const struct diagnosis *d, enum severity least);
 void diagnosis_free(struct diagnosis *d);

@@ -5,55 +5,88 @@
 
 #include "base/clock.h"
 
+enum { MOST_VICTIMS = 10 };
+
 const char *severity_name(enum severity severity)
 {
-    static const char *const names[] = {"info", "warning", "critical"};
-
-    return names[severity];
+    return (const char *[]){"info", "warning", "critical"}[severity];
 }
 
-struct party party_of(const struct recorded_node *node, const struct version *v)
+const char *kind_name(enum finding_kind kind)
 {
-    struct party party = {.command = mem_text(version_text(v, PT_COMMAND)),
-                          .pid = v->pid == EXITED_CHILDREN_PID ? v->ppid : v->pid,
-                          .uid = v->uid};
-    const char *cgroup = version_text(v, PT_CGROUP);
+    static const char *const names[] = {[KIND_SILENT] = "silent",
+                                        [KIND_OOM] = "oom",
+                                        [KIND_STRAGGLER] = "straggler",
+                                        [KIND_FORK_STORM] = "fork-storm",
+                                        [KIND_LEAK] = "leak",
+                                        [KIND_STUCK] = "stuck",
+                                        [KIND_NOISY_NEIGHBOUR] = "noisy-neighbour",
+                                        [KIND_THROTTLED] = "throttled",
+                                        [KIND_OVERSUBSCRIBED] = "oversubscribed",
+                                        [KIND_MILLIBOTTLENECK] = "millibottleneck",
+                                        [KIND_OUTLIER] = "outlier",
+                                        [KIND_IDLE_ALLOCATION] = "idle-allocation",
+                                        [KIND_ZOMBIE] = "zombie",
+                                        [KIND_UNUSUAL] = "unusual",
+                                        [KIND_HOG] = "hog"};
 
-    mem_replace_text(&party.user, node_user_name(node, v->uid));
-    mem_replace_text(&party.cgroup, strlen(cgroup) > 1 ? cgroup : NULL);
-    mem_replace_text(&party.job, *version_text(v, PT_JOB) ? version_text(v, PT_JOB) : NULL);
-    mem_replace_text(&party.vm, *version_guest_name(v) ? version_guest_name(v) : NULL);
-    return party;
+    return names[kind];
 }
 
-char *party_describe(const struct party *party, size_t processes)
+const char *resource_name(enum resource resource)
 {
-    char more[40] = "";
-
-    if (processes > 1)
-        snprintf(more, sizeof(more), " and %zu more", processes - 1);
-    return mem_format("%s (pid %d%s%s%s%s%s)", party->command, party->pid, more,
-                      party->user ? ", " : "", party->user ? party->user : "",
-                      party->vm ? ", guest " : "", party->vm ? party->vm : "");
+    return (const char * [RESOURCE_COUNT + 1]){"cpu", "disk", "memory", "network"}[resource];
 }
 
-void episodes_add(episode_list *episodes, int64_t start_us, int64_t end_us)
+struct description party_describe(const struct party *party)
 {
-    struct episode *last = episodes->count ? &VEC_LAST(*episodes) : NULL;
+    struct description description;
+    struct buf text = {0};
 
-    if (last && (start_us <= last->end_us + MILLISECOND || episodes->count >= MOST_EPISODES))
-        last->end_us = MAX(last->end_us, end_us);
-    else
-        VEC_PUSH(*episodes, (struct episode){start_us, end_us});
+    buf_printf(&text, "%s%s%.60s (pid %d", party->command, party->script ? " " : "",
+               party->script ? party->script : "", party->pid);
+    if (party->processes > 1)
+        buf_printf(&text, " and %zu more", party->processes - 1);
+    if (party->user)
+        buf_printf(&text, ", %s", party->user);
+    if (party->job)
+        buf_printf(&text, ", job %s", party->job);
+    if (party->rank >= 0 && party->processes <= 1)
+        buf_printf(&text, ", rank %d", party->rank);
+    if (party->vm)
+        buf_printf(&text, ", guest %s", party->vm);
+    snprintf(description.text, sizeof(description.text), "%s)", buf_text(&text));
+    buf_free(&text);
+    return description;
 }
 
-int64_t episodes_length_us(const episode_list *episodes)
+struct party party_copy(const struct party *party)
 {
-    int64_t length_us = 0;
+    struct party copy = *party;
+    char **texts[] = {&copy.command, &copy.user, &copy.cgroup, &copy.job, &copy.vm, &copy.script};
 
-    VEC_EACH(episode, *episodes)
-        length_us += episode->end_us - episode->start_us;
-    return length_us;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = *texts[i] ? mem_text(*texts[i]) : NULL;
+    return copy;
+}
+
+void party_free(struct party *party)
+{
+    free(party->command);
+    free(party->user);
+    free(party->cgroup);
+    free(party->job);
+    free(party->vm);
+    free(party->script);
+    *party = (struct party){0};
+}
+
+struct finding *finding_add(finding_list *findings, enum finding_kind kind, enum resource resource,
+                            const struct recorded_node *node, const episode_list *episodes)
+{
+    VEC_PUSH(*findings, (struct finding){.kind = kind, .resource = resource, .node = node});
+    episodes_merge(&VEC_LAST(*findings).episodes, episodes);
+    return &VEC_LAST(*findings);
 }
 
 void finding_add_evidence(struct finding *f, const char *format, ...)
@@ -67,32 +100,64 @@ void finding_add_evidence(struct finding *f, const char *format, ...)
     text_list_add(&f->evidence, text);
 }
 
-double finding_lost_seconds(const struct finding *f)
+static int worst_off_first(const void *left, const void *right)
 {
-    double seconds = 0;
+    const struct party *a = left, *b = right;
 
-    VEC_EACH(victim, f->victims)
-        seconds += victim->lost_seconds;
-    return seconds;
+    return a->ours != b->ours                   ? COMPARE(b->ours, a->ours)
+           : a->lost_seconds != b->lost_seconds ? COMPARE(b->lost_seconds, a->lost_seconds)
+                                                : COMPARE(a->pid, b->pid);
 }
 
-static void party_free(struct party *party)
+void finding_add_victim(struct finding *f, const struct party *victim)
 {
-    free(party->command);
-    free(party->user);
-    free(party->cgroup);
-    free(party->job);
-    free(party->vm);
+    struct party *known = NULL;
+
+    VEC_EACH(each, f->victims)
+        known = each->node == victim->node && each->pid == victim->pid ? each : known;
+    f->lost_seconds += MAX(victim->lost_seconds - (known ? known->lost_seconds : 0), 0);
+    if (known)
+        known->lost_seconds = MAX(known->lost_seconds, victim->lost_seconds);
+    else
+        VEC_PUSH(f->victims, party_copy(victim));
+    VEC_SORT(f->victims, worst_off_first);
+    if (f->victims.count > MOST_VICTIMS)
+        party_free(&f->victims.items[--f->victims.count]);
+}
+
+double finding_seconds(const struct finding *f)
+{
+    return seconds_of(episodes_length_us(&f->episodes));
+}
+
+char *finding_headline(const struct finding *f)
+{
+    return mem_format("%s: %.*s", f->node->name, SPAN_ARG(buf_span(&f->summary)));
 }
 
 void finding_free(struct finding *f)
 {
     party_free(&f->culprit);
+    party_free(&f->straggler);
     VEC_EACH(victim, f->victims)
         party_free(victim);
     VEC_FREE(f->victims);
     VEC_FREE(f->episodes);
     text_list_free(&f->evidence);
-    free(f->summary);
+    text_list_free(&f->series);
+    buf_free(&f->summary);
     free(f->advice);
+}
+
+void findings_sweep(finding_list *findings)
+{
+    size_t kept = 0;
+
+    VEC_EACH(f, *findings) {
+        if (f->episodes.count == 0)
+            finding_free(f);
+        else
+            findings->items[kept++] = *f;
+    }
+    findings->count = kept;
 }

@@ -1,47 +1,95 @@
 /* What `why` says. A finding owns all of its texts. */
 #pragma once
 
+#include "diagnose/episodes.h"
 #include "store/scan.h"
 
 enum severity { SEVERITY_INFO, SEVERITY_WARNING, SEVERITY_CRITICAL };
 
+/* Where one culprit is behind several, the earliest of these is the cause and the rest symptoms. */
+enum finding_kind {
+    KIND_SILENT,
+    KIND_OOM,
+    KIND_STRAGGLER,
+    KIND_FORK_STORM,
+    KIND_LEAK,
+    KIND_STUCK,
+    KIND_NOISY_NEIGHBOUR,
+    KIND_THROTTLED,
+    KIND_OVERSUBSCRIBED,
+    KIND_MILLIBOTTLENECK,
+    KIND_OUTLIER,
+    KIND_IDLE_ALLOCATION,
+    KIND_ZOMBIE,
+    KIND_UNUSUAL,
+    KIND_HOG,
+};
+
+/* In the order of enum stall_kind. */
+enum resource { ON_CPU, ON_DISK, ON_MEMORY, ON_NETWORK, RESOURCE_COUNT };
+
 struct party {
     char *command; /* NULL for a culprit whom the data cannot name */
-    char *user, *cgroup, *job, *vm;
-    int32_t pid;
+    char *user, *cgroup, *job, *vm, *script;
+    const struct recorded_node *node;
+    int32_t pid, ppid, rank; /* the rank is -1 if it has none */
     int64_t uid;
+    uint64_t program;
+    size_t processes; /* of the program, that it stands for */
+    bool wrapped, ours;
     double lost_seconds; /* of a victim */
 };
 
-struct episode {
-    int64_t start_us, end_us; /* UTC */
-};
-
-typedef VEC(struct episode) episode_list;
-
 struct finding {
-    const char *kind, *resource; /* literals */
+    enum finding_kind kind;
+    enum resource resource;
     enum severity severity;
     const struct recorded_node *node;
-    episode_list episodes; /* at least one, in order */
+    episode_list episodes; /* at least one */
     struct party culprit;
+    struct party straggler;    /* the slow rank, in a finding of that kind */
     VEC(struct party) victims; /* worst off first */
-    char *summary, *advice;
+    double lost_seconds;       /* by all victims, listed or not */
+    double weight;             /* the harm beyond that, in seconds; among info, how notable it is */
+    double period_seconds;     /* 0 if the episodes have none */
+    double bytes_per_second, seconds_left; /* of a leak */
+    text_list series;                      /* that moved, or differ */
+    bool just_busy;                        /* it says only that someone is at work */
+    bool leads;                            /* it touches the reader's own work */
+    bool provisional;                      /* more data may well clear it */
+    struct buf summary;                    /* without the node's name */
+    char *advice;
     text_list evidence;
-    double weight; /* orders findings of one kind that cost nobody time */
 };
 
 typedef VEC(struct finding) finding_list;
 
-enum { MOST_EPISODES = 10000 };
-
 const char *severity_name(enum severity severity);
-struct party party_of(const struct recorded_node *node, const struct version *v);
-/* "backup (pid 4121, root)", or "backup (pid 4121 and 3 more, root)". The caller frees it. */
-NEVER_NULL char *party_describe(const struct party *party, size_t processes);
-/* Adds the stretch, or extends the last one if they touch. Past MOST_EPISODES the last grows. */
-void episodes_add(episode_list *episodes, int64_t start_us, int64_t end_us);
-int64_t episodes_length_us(const episode_list *episodes);
+const char *kind_name(enum finding_kind kind);
+const char *resource_name(enum resource resource);
+
+/* Returned by value, as human_bytes is: "backup (pid 4121 and 3 more, root, job 7)". */
+struct description {
+    char text[400];
+};
+
+struct description party_describe(const struct party *party);
+struct party party_copy(const struct party *party);
+void party_free(struct party *party);
+
+/* Adds one to the list, with a copy of the episodes. It is valid until the list next grows. */
+NEVER_NULL struct finding *finding_add(finding_list *findings, enum finding_kind kind,
+                                       enum resource resource, const struct recorded_node *node,
+                                       const episode_list *episodes);
+/* Appends to the summary. */
+#define finding_say(f, ...) buf_printf(&(f)->summary, __VA_ARGS__)
 void finding_add_evidence(struct finding *f, const char *format, ...) PRINTF_LIKE(2, 3);
-double finding_lost_seconds(const struct finding *f);
+#define finding_advise(f, ...) (free((f)->advice), (f)->advice = mem_format(__VA_ARGS__))
+/* Keeps the worst off, and of one that is there already the larger loss. */
+void finding_add_victim(struct finding *f, const struct party *victim);
+double finding_seconds(const struct finding *f); /* that its episodes add up to */
+/* "n3: CPU saturated ...". The caller frees it. */
+NEVER_NULL char *finding_headline(const struct finding *f);
 void finding_free(struct finding *f);
+/* Frees those whose episodes were taken away, and closes the ranks. */
+void findings_sweep(finding_list *findings);

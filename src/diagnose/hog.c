@@ -1,194 +1,156 @@
-/* hog: a process that keeps more than a threshold of a core, or of the memory. */
-#include "base/clock.h"
-#include "base/units.h"
-#include "diagnose/detector.h"
+/* hog: a process that keeps more than a threshold of a core or of the memory, and a full node that
+ * no process in sight explains. What others lose by them is for the detectors of rivals to say. */
+#include <math.h>
 
-#define SUSTAINED_US (1.9 * SECOND)
-#define MOST_OF_A_SHORT_RECORDING 0.8
-#define VICTIM_LEAST_US (100.0 * MILLISECOND)
-#define VICTIM_SHARE 0.05
+#include "diagnose/exam.h"
+#include "diagnose/spell.h"
+
+#define EXPLAINED_SHARE 0.5
 #define MEMORY_STALL_SHARE 0.05
 
-enum { CPU, MEMORY, RESOURCE_COUNT };
-enum { MOST_PROGRAMS = 1024 };
-
-/* One program's time above the threshold. */
-struct hog {
-    uint64_t program;
-    episode_list episodes;
-    struct ledger amounts; /* the level, times microseconds */
-    struct ledger waited_us;
-    double level_us, member_us, peak, stalled_us;
-    uint64_t window;
-};
+enum { LEVEL_US, MEMBER_US, PEAK, STALLED_US };
+enum { UNSEEN, CROWDED };
+enum { NODE_CPU_US, VISIBLE_CPU_US };
 
 struct hogs {
-    struct map by_program[RESOURCE_COUNT];
-    uint64_t windows;
-    double observed_us, total_bytes, thresholds[RESOURCE_COUNT];
+    struct spells of_cpu, of_memory, full_node;
 };
 
-/* Returns the hog if this is its first process in the window. */
-static struct hog *note_level(struct hogs *d, int resource, const struct window *w,
-                              struct version *v, double level)
+static struct spell *note_level(struct spells *hogs, const struct window *w, struct member *m,
+                                double percent)
 {
-    struct map *hogs = &d->by_program[resource];
-    uint64_t program = version_program_key(v);
+    struct spell *hog = spells_note(hogs, m->program, w);
 
-    if (level < d->thresholds[resource] ||
-        (hogs->count >= MOST_PROGRAMS && !map_get(hogs, program)))
-        return NULL;
-    struct hog *hog = map_obtain(hogs, program, sizeof(*hog));
-
-    hog->program = program;
-    hog->level_us += level * w->length_us;
-    hog->member_us += w->length_us;
-    hog->peak = MAX(hog->peak, level);
-    ledger_add(&hog->amounts, v, level * w->length_us);
-    if (hog->window == d->windows)
-        return NULL;
-    hog->window = d->windows;
-    episodes_add(&hog->episodes, w->start_us, w->end_us);
+    if (hog) {
+        hog->figures[LEVEL_US] += percent * w->length_us;
+        hog->figures[MEMBER_US] += w->length_us;
+        hog->figures[PEAK] = fmax(hog->figures[PEAK], percent);
+        ledger_add(&hog->amounts, m, percent * w->length_us);
+    }
     return hog;
 }
 
-/* Tied to the hog's core, or found there after waiting for much of the window. */
-static bool shares_a_core(const struct window *w, const struct version *hog,
-                          const struct account *waiter)
-{
-    const char *cpus = version_text(hog, PT_ALLOWED_CPUS);
-    const struct process *a = state_process(w->last->state, hog->id);
-    const struct process *b = state_process(w->last->state, waiter->version->id);
-
-    if (*cpus && !strpbrk(cpus, ",-"))
-        return strcmp(cpus, version_text(waiter->version, PT_ALLOWED_CPUS)) == 0;
-    return a && b && process_knows(a, PF_LAST_CPU) &&
-           a->values[PF_LAST_CPU] == b->values[PF_LAST_CPU] && waiter->amount >= w->length_us / 4;
-}
-
-/* With cores to spare, whoever waits does not wait for the hog, unless they share one. */
-static void book_waits(struct hog *hog, const struct window *w, const struct version *v)
-{
-    bool saturated = window_is_saturated(w);
-    const struct account *waiter;
-
-    for (size_t at = 0; !w->has_burst && (waiter = map_next(&w->wait_us.accounts, &at));)
-        if (saturated || shares_a_core(w, v, waiter))
-            ledger_add(&hog->waited_us, waiter->version, waiter->amount);
-}
-
-static void on_window(void *state, const struct window *w, const struct thresholds *thresholds)
+static void on_window(void *state, const struct exam *x)
 {
     struct hogs *d = state;
-    const struct account *account;
-    struct hog *hog;
+    const struct window *w = &x->window;
+    struct spell *spell;
+    bool any = false;
 
-    d->windows++;
-    d->observed_us += w->length_us;
-    d->total_bytes = state_memory_total_bytes(w->last->state);
-    d->thresholds[CPU] = thresholds->hog_cpu_percent;
-    d->thresholds[MEMORY] = thresholds->hog_memory_percent;
-    for (size_t at = 0; (account = map_next(&w->cpu_us.accounts, &at));) {
-        hog = note_level(d, CPU, w, account->version, 100 * account->amount / w->length_us);
-        if (hog)
-            book_waits(hog, w, account->version);
+    VEC_EACH(a, w->activities) {
+        double percent = 100 * a->used[PF_CPU_US] / w->length_us;
+
+        if (percent >= x->thresholds->hog_cpu_percent)
+            any |= note_level(&d->of_cpu, w, a->member, percent) != NULL;
     }
-    VEC_EACH(p, w->last->state->processes) {
-        double percent = 100 * 1024 * (double)(*p)->values[PF_RSS_KIB] / d->total_bytes;
+    VEC_EACH(m, x->roster.large)
+        if (!(*m)->ended_us && x->memory_bytes > 0 &&
+            100 * (*m)->rss_bytes >= x->thresholds->hog_memory_percent * x->memory_bytes &&
+            (spell = note_level(&d->of_memory, w, *m, 100 * (*m)->rss_bytes / x->memory_bytes)))
+            spell->figures[STALLED_US] += 1e6 * meters_added(&x->meters, ROLE_MEMORY_PRESSURE);
+    bool unseen = w->visible_cpu_us < EXPLAINED_SHARE * (w->node_cpu_us - w->stolen_us);
 
-        hog = d->total_bytes > 0 && !(*p)->ended ? note_level(d, MEMORY, w, (*p)->version, percent)
-                                                 : NULL;
-        if (hog)
-            hog->stalled_us += w->memory_stalled_us;
+    if (window_is_saturated(w) && (unseen || !any) &&
+        (spell = spells_note(&d->full_node, unseen ? UNSEEN : CROWDED, w))) {
+        spell->figures[NODE_CPU_US] += w->node_cpu_us;
+        spell->figures[VISIBLE_CPU_US] += w->visible_cpu_us;
+        VEC_EACH(a, w->activities)
+            ledger_add(&spell->amounts, a->member->crew ? a->member->crew : a->member,
+                       a->used[PF_CPU_US]);
     }
 }
 
-static bool is_sustained(const struct hogs *d, const struct hog *hog)
+static struct finding *add_hog(const struct spell *hog, enum resource resource, double threshold,
+                               const struct exam *x, finding_list *findings)
 {
-    double least_us = MIN(SUSTAINED_US, MOST_OF_A_SHORT_RECORDING * d->observed_us);
+    struct finding *f = finding_add(findings, KIND_HOG, resource, x->node, &hog->episodes);
 
-    VEC_EACH(episode, hog->episodes)
-        if ((double)(episode->end_us - episode->start_us) >= least_us)
-            return true;
-    return false;
+    finding_blame(f, ledger_top_share(&hog->amounts));
+    f->just_busy = true;
+    f->weight = hog->figures[LEVEL_US] / 1e8;
+    finding_add_evidence(f, "Its peak was %.0f%%; the threshold is %g%% (--hog-%s).",
+                         hog->figures[PEAK], threshold, resource_name(resource));
+    return f;
 }
 
-static void describe_cpu(struct finding *f, const struct hog *hog, const struct share *share,
-                         const char *who)
+static void report_cpu(const struct spell *hog, const struct exam *x, finding_list *findings)
 {
-    double length_us = (double)episodes_length_us(&f->episodes);
-    char *waiting = finding_add_victims(f, &hog->waited_us, share->leader,
-                                        MAX(VICTIM_LEAST_US, VICTIM_SHARE * length_us));
+    struct finding *f = add_hog(hog, ON_CPU, x->thresholds->hog_cpu_percent, x, findings);
 
-    f->severity = waiting ? SEVERITY_WARNING : SEVERITY_INFO;
-    f->summary = mem_format("%s: %s used %.0f%% of a core%s for %s%s%s.", f->node->name, who,
-                            hog->level_us / hog->member_us, share->processes > 1 ? " each" : "",
-                            human_seconds(length_us / 1e6).text, waiting ? "; " : "",
-                            waiting ? waiting : "");
-    f->advice = waiting ? mem_format("If %s is not the work that matters here, lower its priority "
-                                     "(renice) or move it to other cores.",
-                                     f->culprit.command)
-                        : mem_text("Nothing, if this is the work that the node is for.");
-    free(waiting);
+    finding_say(f, "%s used %.0f%% of a core%s for %s.", party_describe(&f->culprit).text,
+                hog->figures[LEVEL_US] / hog->figures[MEMBER_US],
+                f->culprit.processes > 1 ? " each" : "", human_seconds(hog->length_us / 1e6).text);
+    finding_advise(f, "Nothing, if this is the work that the node is for.");
 }
 
-static void describe_memory(struct finding *f, const struct hogs *d, const struct hog *hog,
-                            const char *who)
+static void report_memory(const struct spell *hog, const struct exam *x, finding_list *findings)
 {
-    double length_us = (double)episodes_length_us(&f->episodes);
-    bool stalled = hog->stalled_us >= MAX(VICTIM_LEAST_US, MEMORY_STALL_SHARE * length_us);
+    struct finding *f = add_hog(hog, ON_MEMORY, x->thresholds->hog_memory_percent, x, findings);
+    double stalled_us = hog->figures[STALLED_US];
 
-    f->severity = stalled ? SEVERITY_WARNING : SEVERITY_INFO;
-    f->summary =
-        mem_format("%s: %s held up to %.0f%% of the memory (%s of %s) for %s%s%s.", f->node->name,
-                   who, hog->peak, human_bytes(hog->peak / 100 * d->total_bytes).text,
-                   human_bytes(d->total_bytes).text, human_seconds(length_us / 1e6).text,
-                   stalled ? "; tasks waited for memory for " : "",
-                   stalled ? human_seconds(hog->stalled_us / 1e6).text : "");
-    f->advice = mem_text(stalled ? "Give the node more memory, or this process less to hold."
-                                 : "Nothing, unless it is still growing.");
-}
-
-static void report(const struct hogs *d, int resource, struct hog *hog,
-                   const struct recorded_node *node, finding_list *findings)
-{
-    struct share share = ledger_share(&hog->amounts, hog->program);
-
-    if (!share.leader || (resource == CPU && !is_sustained(d, hog))) {
-        VEC_FREE(hog->episodes);
-        return;
+    finding_say(f, "%s held up to %.0f%% of the memory (%s of %s) for %s",
+                party_describe(&f->culprit).text, hog->figures[PEAK],
+                human_bytes(hog->figures[PEAK] / 100 * x->memory_bytes).text,
+                human_bytes(x->memory_bytes).text, human_seconds(hog->length_us / 1e6).text);
+    finding_advise(f, "Nothing, unless it is still growing.");
+    if (stalled_us >= fmax(100.0 * MILLISECOND, MEMORY_STALL_SHARE * hog->length_us)) {
+        f->severity = SEVERITY_WARNING;
+        f->just_busy = false;
+        f->weight = stalled_us / 1e6;
+        finding_say(f, "; tasks waited for memory for %s", human_seconds(stalled_us / 1e6).text);
+        finding_advise(f, "Give the node more memory, or this process less to hold.");
     }
-    struct finding f = {.kind = "hog",
-                        .resource = resource == CPU ? "cpu" : "memory",
-                        .node = node,
-                        .episodes = hog->episodes,
-                        .culprit = party_of(node, share.leader),
-                        .weight = hog->level_us};
-    char *who = party_describe(&f.culprit, share.processes);
-
-    if (resource == CPU)
-        describe_cpu(&f, hog, &share, who);
-    else
-        describe_memory(&f, d, hog, who);
-    finding_add_evidence(&f, "Its peak was %.0f%%; the threshold is %g%% (--hog-%s).", hog->peak,
-                         d->thresholds[resource], f.resource);
-    VEC_PUSH(*findings, f);
-    free(who);
+    finding_say(f, ".");
 }
 
-static void finish(void *state, const struct recorded_node *node, finding_list *findings)
+static void report_full_node(const struct spell *spell, bool unseen, const struct exam *x,
+                             finding_list *findings)
+{
+    struct finding *f = finding_add(findings, unseen ? KIND_HOG : KIND_OVERSUBSCRIBED, ON_CPU,
+                                    x->node, &spell->episodes);
+    struct share top = ledger_top_share(&spell->amounts);
+    double node_cpu_us = spell->figures[NODE_CPU_US];
+
+    f->just_busy = !unseen;
+    f->weight = spell->length_us / 1e6;
+    finding_say(f, "CPU saturated for %s. ", human_seconds(spell->length_us / 1e6).text);
+    if (!unseen && top.amount >= EXPLAINED_SHARE * node_cpu_us) {
+        finding_blame(f, top);
+        finding_say(f, "%s took %.0f%% of it.", party_describe(&f->culprit).text,
+                    fmin(100 * top.amount / node_cpu_us, 100));
+    } else {
+        finding_say(f, unseen ? "No visible process explains it." : "No one program stands out.");
+    }
+    finding_add_evidence(f, "Visible processes account for %.0f%% of the node's CPU time.",
+                         fmin(100 * spell->figures[VISIBLE_CPU_US] / node_cpu_us, 100));
+    finding_advise(f, "%s",
+                   unseen ? "Look for load that this node cannot see: other users, containers or "
+                            "virtual machines."
+                          : "Nothing, if this is the work that the node is for.");
+}
+
+static void report(const void *state, const struct exam *x, finding_list *findings)
+{
+    const struct hogs *d = state;
+
+    SPELLS_EACH(hog, d->of_cpu)
+        if (exam_finds_lasting(x, &hog->episodes))
+            report_cpu(hog, x, findings);
+    SPELLS_EACH(hog, d->of_memory)
+        report_memory(hog, x, findings);
+    SPELLS_EACH(spell, d->full_node)
+        if (exam_finds_lasting(x, &spell->episodes))
+            report_full_node(spell, spell == map_get(&d->full_node.by_key, UNSEEN), x, findings);
+}
+
+static void release(void *state)
 {
     struct hogs *d = state;
-    struct hog *hog;
 
-    for (int resource = 0; resource < RESOURCE_COUNT; resource++) {
-        for (size_t at = 0; (hog = map_next(&d->by_program[resource], &at));) {
-            report(d, resource, hog, node, findings);
-            ledger_free(&hog->amounts);
-            ledger_free(&hog->waited_us);
-        }
-        map_free(&d->by_program[resource], free);
-    }
+    spells_free(&d->of_cpu);
+    spells_free(&d->of_memory);
+    spells_free(&d->full_node);
 }
 
-const struct detector hog_detector = {sizeof(struct hogs), NULL, on_window, finish};
+const struct detector hog_detector = {sizeof(struct hogs), .on_window = on_window, .report = report,
+                                      .release = release};

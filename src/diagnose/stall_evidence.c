@@ -1,163 +1,135 @@
 #include "diagnose/stall_evidence.h"
 
-#define PAGE_BYTES 4096.0
+#define LEAST_TRAFFIC (16.0 * 1024 / SECOND)
+
 #define LONGEST_TAIL_US (200 * MILLISECOND)
+/* Whoever pushes pages out does so before their owner misses them. */
+#define MEMORY_LEAD_US (500 * MILLISECOND)
+#define LEAST_BESIDE_REREADING 0.1
 #define SHARE_OF_DEVICES 0.4
 #define SHORTEST_CALM_US (200.0 * MILLISECOND)
 
-enum stall_kind stall_device_kind(const struct series_spec *spec)
+/* At a limit, a process takes page after page without growing, so faults are the measure. */
+static void book_memory(const struct segment *s, struct ledger *into)
 {
-    if (strstr(spec->name, "_disk_read_bytes") || strstr(spec->name, "_disk_written_bytes"))
-        return STALL_DISK;
-    if (strstr(spec->name, "_network_receive_bytes") ||
-        strstr(spec->name, "_network_transmit_bytes"))
-        return STALL_NETWORK;
-    return STALL_KIND_COUNT;
+    segment_book(s, PF_MINOR_FAULTS, PAGE_BYTES, into);
+    segment_book(s, PF_WRITE_BYTES, 1, into); /* file cache is memory too */
+    segment_book(s, PF_READ_BYTES, 1, into);
 }
 
-static void book(struct slice *slice, struct version *v, const struct change *change)
+static void book_bytes(const struct segment *s, enum resource resource, struct ledger *into)
 {
-    double amount = (double)change->value;
-
-    switch (change->field) {
-    case PF_READ_BYTES:
-    case PF_WRITE_BYTES: /* file cache is memory too */
-        ledger_add(&slice->bytes[STALL_DISK], v, amount);
-        ledger_add(&slice->bytes[STALL_MEMORY], v, amount);
-        break;
-    case PF_MINOR_FAULTS: /* at a limit, a process takes page after page without growing */
-        ledger_add(&slice->bytes[STALL_MEMORY], v, amount * PAGE_BYTES);
-        break;
-    case PF_RECEIVED_BYTES: /* whoever sends fills the link, if both are here */
-    case PF_SENT_BYTES:
-        ledger_add(&slice->bytes[STALL_NETWORK], v,
-                   amount * (change->field == PF_SENT_BYTES ? 1 : 0.9));
-        break;
-    case PF_BLOCKED_US:
-        ledger_add(&slice->blocked_us, v, amount);
-        break;
-    default:
-        break;
+    if (resource == ON_MEMORY) {
+        book_memory(s, into);
+        return;
     }
-}
-
-void stall_history_add(struct stall_history *h, const struct moment *m)
-{
-    struct slice slice = {.start_us = h->observed_us ? h->observed_us : m->state->interval_start_us,
-                          .end_us = m->batch->time_us,
-                          .ends_in_sample = m->batch->kind == BATCH_SAMPLE};
-
-    VEC_EACH(change, m->batch->process_changes)
-        if (change->op == CHANGE_ADD && change->value > 0 && change->field >= PF_MINOR_FAULTS)
-            book(&slice, state_process(m->state, change->id)->version, change);
-    VEC_EACH(change, m->batch->series_changes) {
-        const struct series_spec *spec = &m->state->series.items[change->id].spec;
-        enum stall_kind kind =
-            change->op == CHANGE_ADD ? stall_device_kind(spec) : STALL_KIND_COUNT;
-
-        if (kind != STALL_KIND_COUNT)
-            slice.device_bytes[kind] =
-                MAX(slice.device_bytes[kind], series_scaled(spec, change->value));
-    }
-    VEC_PUSH(h->slices, slice);
-    h->observed_us = slice.end_us;
-}
-
-void stall_history_forget(struct stall_history *h, int64_t before_us)
-{
-    size_t kept = 0;
-
-    VEC_EACH(slice, h->slices) {
-        if (slice->end_us >= before_us) {
-            h->slices.items[kept++] = *slice;
-            continue;
-        }
-        for (int kind = 0; kind < STALL_KIND_COUNT; kind++)
-            ledger_free(&slice->bytes[kind]);
-        ledger_free(&slice->blocked_us);
-    }
-    h->slices.count = kept;
-}
-
-static int64_t overlap_us(const struct slice *slice, const struct burst *burst)
-{
-    return MIN(slice->end_us, burst->end_us) - MAX(slice->start_us, burst->start_us);
+    /* Whoever sends fills the link, if both ends are here. */
+    segment_book(s, resource == ON_DISK ? PF_WRITE_BYTES : PF_SENT_BYTES, 1, into);
+    segment_book(s, resource == ON_DISK ? PF_READ_BYTES : PF_RECEIVED_BYTES,
+                 resource == ON_DISK ? 1 : 0.9, into);
 }
 
 /* The reading that a burst's end sets off comes a tick later, and holds the last of it. */
-static bool is_inside(const struct slice *slice, const struct burst *burst)
+static bool is_inside(const struct segment *s, const struct burst *burst)
 {
-    return overlap_us(slice, burst) > 0 ||
-           (!slice->ends_in_sample && slice->end_us > burst->end_us &&
-            slice->start_us - burst->end_us < SHORTEST_TICK_US &&
-            slice->end_us - slice->start_us < LONGEST_TAIL_US);
+    return segment_overlap_us(s, burst) > 0 || (!s->ends_in_sample && s->end_us > burst->end_us &&
+                                                s->start_us - burst->end_us < SHORTEST_TICK_US &&
+                                                s->end_us - s->start_us < LONGEST_TAIL_US);
 }
 
-static bool is_calm(const struct slice *slice, const stall_list *all)
+static bool is_calm(const struct segment *s, const burst_list *all)
 {
     VEC_EACH(burst, *all)
-        if (is_inside(slice, burst))
+        if (is_inside(s, burst))
             return false;
     return true;
 }
 
 /* Devices are compared over whole samples, since those are all that they always have. */
-static bool explains_devices(const struct stall_history *h, enum stall_kind kind,
-                             const struct burst *burst, const struct version *suspect)
+static void compare_with_devices(const struct history *h, enum resource resource,
+                                 const struct burst *burst, struct stall_evidence *e)
 {
-    double own = 0, devices = 0;
+    struct ledger bytes = {0};
+    double devices = 0, read_again = 0;
 
-    VEC_EACH(slice, h->slices) {
-        if (slice->ends_in_sample && slice->end_us <= burst->start_us) {
-            own = 0;
+    VEC_EACH(s, h->segments) {
+        if (s->ends_in_sample && s->end_us <= burst->start_us) {
+            ledger_free(&bytes);
             continue;
         }
-        own += ledger_share(&slice->bytes[kind], version_program_key(suspect)).amount;
-        devices += slice->device_bytes[kind];
-        if (slice->ends_in_sample && slice->end_us >= burst->end_us)
+        book_bytes(s, resource, &bytes);
+        devices += s->device_bytes[resource];
+        read_again += s->device_bytes[ON_MEMORY];
+        if (s->ends_in_sample && s->end_us >= burst->end_us)
             break;
     }
-    return own >= SHARE_OF_DEVICES * devices;
+    e->explains_devices = e->top.leader && ledger_share(&bytes, e->top.leader->program).amount >=
+                                               SHARE_OF_DEVICES * devices;
+    e->is_paging = resource == ON_DISK && devices > 0 && read_again >= SHARE_OF_DEVICES * devices;
+    ledger_free(&bytes);
 }
 
-static void add_blocked(struct ledger *into, const struct slice *slice, double inside_us)
-{
-    const struct account *account;
-
-    /* A look stands for all the time since the one before, of which only a part was the burst's. */
-    for (size_t at = 0; (account = map_next(&slice->blocked_us.accounts, &at));)
-        ledger_add(into, account->version, MIN(account->amount, inside_us));
-}
-
-struct stall_evidence stall_evidence_for(const struct stall_history *h, enum stall_kind kind,
-                                         const struct burst *burst, const stall_list *all)
+struct stall_evidence stall_evidence_for(const struct history *h, enum resource resource,
+                                         const struct burst *burst)
 {
     struct stall_evidence e = {0};
-    struct ledger inside = {0}, calm = {0};
+    struct ledger inside = {0}, calm = {0}, major_faults = {0}, reread = {0};
+    struct burst reach = *burst;
     double inside_us = 0, calm_us = 0;
-    const struct account *account;
 
-    VEC_EACH(slice, h->slices) {
-        if (is_inside(slice, burst)) {
-            inside_us += (double)(slice->end_us - slice->start_us);
-            ledger_merge(&inside, &slice->bytes[kind]);
-            add_blocked(&e.blocked_us, slice, (double)MAX(overlap_us(slice, burst), 0));
-        } else if (is_calm(slice, all)) {
-            calm_us += (double)(slice->end_us - slice->start_us);
-            ledger_merge(&calm, &slice->bytes[kind]);
+    reach.start_us -= resource == ON_MEMORY ? MEMORY_LEAD_US : 0;
+    VEC_EACH(s, h->segments) {
+        if (is_inside(s, &reach)) {
+            segment_book(s, PF_MAJOR_FAULTS, 1, &major_faults);
+            inside_us += (double)(s->end_us - s->start_us);
+            book_bytes(s, resource, &inside);
+            /* A look stands for the time since the one before, of which only a part was the
+             * burst's. */
+            VEC_EACH(booking, s->bookings)
+                if (booking->field == PF_BLOCKED_US)
+                    ledger_add(&e.blocked_us, booking->member,
+                               CLAMP((double)segment_overlap_us(s, burst), 0, booking->amount));
+        } else if (is_calm(s, &h->bursts[resource])) {
+            calm_us += (double)(s->end_us - s->start_us);
+            book_bytes(s, resource, &calm);
         }
     }
-    for (size_t at = 0; (account = map_next(&inside.accounts, &at));) {
+    LEDGER_EACH(account, inside) {
         double usual =
-            calm_us >= SHORTEST_CALM_US ? ledger_get(&calm, account->version) / calm_us : 0;
+            calm_us >= SHORTEST_CALM_US ? ledger_get(&calm, account->member) / calm_us : 0;
+
+        /* One that reads its pages back in is a victim, unless nobody else took any. */
+        bool rereads = resource == ON_MEMORY && ledger_get(&major_faults, account->member) > 0;
 
         if (account->amount > usual * inside_us)
-            ledger_add(&e.excess_bytes, account->version, account->amount - usual * inside_us);
+            ledger_add(rereads ? &reread : &e.excess_bytes, account->member,
+                       account->amount - usual * inside_us);
     }
-    struct share top = ledger_top_share(&e.excess_bytes);
+    if (ledger_total(&e.excess_bytes) < LEAST_BESIDE_REREADING * ledger_total(&reread))
+        ledger_merge(&e.excess_bytes, &reread);
+    e.top = ledger_top_share(&e.excess_bytes);
+    compare_with_devices(h, resource, burst, &e);
+    /* Nobody is blocked on a full link, but they get less through. */
+    LEDGER_EACH(account, calm) {
+        double usual =
+            resource == ON_NETWORK && calm_us >= SHORTEST_CALM_US ? account->amount / calm_us : 0;
+        double shortfall = usual >= LEAST_TRAFFIC
+                               ? 1 - ledger_get(&inside, account->member) / (usual * inside_us)
+                               : 0;
 
-    e.explains_devices = top.leader && explains_devices(h, kind, burst, top.leader);
+        if (shortfall > 0)
+            ledger_add(&e.blocked_us, account->member,
+                       shortfall * (double)(burst->end_us - burst->start_us));
+    }
     ledger_free(&inside);
     ledger_free(&calm);
+    ledger_free(&major_faults);
+    ledger_free(&reread);
     return e;
+}
+
+void stall_evidence_free(struct stall_evidence *e)
+{
+    ledger_free(&e->excess_bytes);
+    ledger_free(&e->blocked_us);
 }

@@ -1,123 +1,137 @@
 /* zombie: children that have exited, and that their parent does not wait for. */
-#include "base/clock.h"
-#include "base/units.h"
-#include "diagnose/detector.h"
+#include "diagnose/exam.h"
+#include "diagnose/spell.h"
 
 /* Every child is a zombie for a moment. */
 #define LINGERING_US (1900 * MILLISECOND)
 
-enum { ENOUGH_TO_RUN_OUT_OF_PIDS = 1000, MOST_PARENTS = 1024 };
+enum { ENOUGH_TO_RUN_OUT_OF_PIDS = 1000, MOST_ZOMBIES = 100000 };
+enum { MOST, LONGEST_US, REAPED, NOW };
 
-struct parent {
-    struct version *version; /* NULL if it cannot be seen */
-    struct version *example;
-    episode_list episodes;
-    size_t count, most;
-    uint64_t sample;
+struct zombie {
+    struct member *member;
+    uint64_t parent;
+    int64_t since_us;
 };
 
 struct zombies {
-    struct map zombies; /* since when each has been one */
-    struct map parents;
-    uint64_t samples;
+    struct spells by_parent;
+    struct map known;
+    VEC(struct zombie) list;
 };
 
-static void note_lingering(struct zombies *d, const struct moment *m, const struct map *living,
-                           struct version *child, int64_t since_us)
+static void note_zombie(struct zombies *d, const struct exam *x, const struct process *p)
 {
-    struct version *version = map_get(living, (uint64_t)child->ppid);
-    uint64_t key = version ? version_process_key(version) : (uint64_t)child->ppid;
+    struct member *m =
+        process_is_zombie(p) && !p->ended ? roster_member(&x->roster, p->version) : NULL;
 
-    if (d->parents.count >= MOST_PARENTS && !map_get(&d->parents, key))
-        return;
-    struct parent *parent = map_obtain(&d->parents, key, sizeof(*parent));
-
-    if (!parent->example)
-        parent->example = version_hold(child);
-    if (version) {
-        version_hold(version);
-        version_release(parent->version);
-        parent->version = version;
+    if (m && !map_get(&d->known, m->key) && d->list.count < MOST_ZOMBIES) {
+        map_put(&d->known, m->key, d);
+        VEC_PUSH(d->list, (struct zombie){member_hold(m), .since_us = x->now->utc_us});
     }
-    parent->count = parent->sample == d->samples ? parent->count + 1 : 1;
-    parent->sample = d->samples;
-    parent->most = MAX(parent->most, parent->count);
-    episodes_add(&parent->episodes, since_us, m->utc_us);
 }
 
-static void index_by_pid(const struct state *s, struct map *living)
+static void on_batch(void *state, struct exam *x)
 {
-    VEC_EACH(p, s->processes)
-        if (!(*p)->ended)
-            map_put(living, (uint64_t)(*p)->version->pid, (*p)->version);
+    const struct state *s = x->now->state;
+
+    if (x->now->fresh_sample)
+        VEC_EACH(p, s->processes)
+            note_zombie(state, x, *p);
+    VEC_EACH(change, x->now->batch->process_changes)
+        if (change->field == PF_STATE || change->field == PF_THREADS)
+            note_zombie(state, x, state_process(s, change->id));
 }
 
-static void on_moment(void *state, const struct moment *m)
+static void count(struct zombies *d, struct zombie *z, const struct exam *x)
+{
+    const struct window *w = &x->window;
+    struct member *parent = roster_by_pid(&x->roster, z->member->version->ppid);
+    uint64_t key = parent ? parent->key : (uint64_t)z->member->version->ppid;
+    const struct spell *before = map_get(&d->by_parent.by_key, key);
+    bool is_first = !before || VEC_LAST(before->episodes).end_us != w->end_us;
+
+    /* One that is handed to another parent gives that one the same time to reap it. */
+    z->since_us = z->parent && z->parent != key ? w->end_us : z->since_us;
+    z->parent = key;
+    struct spell *spell = spells_note(&d->by_parent, key, w);
+
+    if (!spell)
+        return;
+    spell->figures[NOW] = is_first ? 1 : spell->figures[NOW] + 1;
+    spell->figures[MOST] = MAX(spell->figures[MOST], spell->figures[NOW]);
+    spell->figures[LONGEST_US] = MAX(spell->figures[LONGEST_US], (double)(w->end_us - z->since_us));
+    if (!spell->name)
+        spell->name =
+            mem_format("%s (pid %d)", member_text(z->member, PT_COMMAND), z->member->version->pid);
+    if (parent && is_first)
+        ledger_add(&spell->amounts, parent, 1);
+}
+
+static void on_window(void *state, const struct exam *x)
 {
     struct zombies *d = state;
-    struct map still = {0}, living = {0};
+    size_t kept = 0;
 
-    if (!batch_is_sample(m->batch))
-        return;
-    d->samples++;
-    VEC_EACH(p, m->state->processes) {
-        if ((*p)->ended || !process_is_zombie(*p))
+    VEC_EACH(z, d->list) {
+        if (!z->member->ended_us) {
+            count(d, z, x);
+            d->list.items[kept++] = *z;
             continue;
-        uint64_t key = version_process_key((*p)->version);
-        const int64_t *before_us = map_get(&d->zombies, key);
-        int64_t *since_us = map_obtain(&still, key, sizeof(*since_us));
+        }
+        struct spell *spell = map_get(&d->by_parent.by_key, z->parent);
+        const struct member *parent = spell ? ledger_top_share(&spell->amounts).leader : NULL;
 
-        *since_us = before_us ? *before_us : m->utc_us;
-        if (m->utc_us - *since_us < LINGERING_US)
-            continue;
-        if (living.count == 0)
-            index_by_pid(m->state, &living);
-        note_lingering(d, m, &living, (*p)->version, *since_us);
+        if (parent && !parent->ended_us && z->member->version->ppid == parent->version->pid &&
+            member_process(parent, x->now->state) &&
+            member_process(parent, x->now->state)->values[PF_STATE] != 'Z')
+            spell->figures[REAPED]++;
+        map_remove(&d->known, z->member->key);
+        member_release(z->member);
     }
-    map_free(&living, NULL);
-    map_free(&d->zombies, free);
-    d->zombies = still;
+    d->list.count = kept;
 }
 
-static void report(const struct parent *parent, const struct recorded_node *node,
-                   finding_list *findings)
+static void report_one(const struct spell *spell, const struct exam *x, finding_list *findings)
 {
-    struct finding f = {.kind = "zombie",
-                        .resource = "memory",
-                        .severity = parent->most >= ENOUGH_TO_RUN_OUT_OF_PIDS ? SEVERITY_WARNING
-                                                                              : SEVERITY_INFO,
-                        .node = node,
-                        .episodes = parent->episodes,
-                        .weight = (double)parent->most};
+    struct finding *f = finding_add(findings, KIND_ZOMBIE, ON_MEMORY, x->node, &spell->episodes);
+    size_t most = (size_t)spell->figures[MOST];
 
-    if (parent->version)
-        f.culprit = party_of(node, parent->version);
-    char *who =
-        parent->version ? party_describe(&f.culprit, 1) : mem_text("A process out of sight");
-
-    f.summary = mem_format("%s: %s left %zu zombie%s unreaped for %s.", node->name, who,
-                           parent->most, plural(parent->most),
-                           human_seconds(seconds_of(episodes_length_us(&f.episodes))).text);
-    finding_add_evidence(&f, "%s (pid %d) exited, and its parent did not wait for it.",
-                         version_text(parent->example, PT_COMMAND), parent->example->pid);
-    f.advice = mem_text("Each zombie holds a pid. Make the parent wait for its children, or "
-                        "restart it; killing a zombie does nothing.");
-    VEC_PUSH(*findings, f);
-    free(who);
+    finding_blame(f, ledger_top_share(&spell->amounts));
+    f->severity = most >= ENOUGH_TO_RUN_OUT_OF_PIDS ? SEVERITY_WARNING : SEVERITY_INFO;
+    f->weight = (double)most;
+    finding_say(f, "%s left %zu zombie%s unreaped for up to %s.",
+                f->culprit.command ? party_describe(&f->culprit).text : "a process out of sight",
+                most, plural(most), human_seconds(spell->figures[LONGEST_US] / 1e6).text);
+    finding_add_evidence(
+        f, "%s exited, and its parent did not wait for it; %.0f were reaped meanwhile.",
+        spell->name, spell->figures[REAPED]);
+    finding_advise(f, "Each zombie holds a pid. Make the parent wait for its children, or restart "
+                      "it; killing a zombie does nothing.");
 }
 
-static void finish(void *state, const struct recorded_node *node, finding_list *findings)
+static void report(const void *state, const struct exam *x, finding_list *findings)
+{
+    SPELLS_EACH(spell, ((const struct zombies *)state)->by_parent) {
+        double least_us = x->thresholds->zombie_seconds * SECOND;
+
+        if (spell->figures[LONGEST_US] >=
+            (spell->figures[REAPED] > 0 ? least_us : MIN(least_us, LINGERING_US)))
+            report_one(spell, x, findings);
+    }
+}
+
+static void release(void *state)
 {
     struct zombies *d = state;
-    const struct parent *parent;
 
-    for (size_t at = 0; (parent = map_next(&d->parents, &at));) {
-        report(parent, node, findings);
-        version_release(parent->version);
-        version_release(parent->example);
-    }
-    map_free(&d->parents, free);
-    map_free(&d->zombies, free);
+    VEC_EACH(z, d->list)
+        member_release(z->member);
+    VEC_FREE(d->list);
+    map_free(&d->known, NULL);
+    spells_free(&d->by_parent);
 }
 
-const struct detector zombie_detector = {sizeof(struct zombies), on_moment, NULL, finish};
+const struct detector zombie_detector = {sizeof(struct zombies), .on_batch = on_batch,
+                                         .on_window = on_window, .report = report,
+                                         .release = release};

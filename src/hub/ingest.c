@@ -42,10 +42,11 @@ struct ingest {
     bool finishing;
     /* The rest is the thread's until it ends. */
     struct writer *writer;
+    struct watch *watch;
     const char *path;
     VEC(struct ingest_node) nodes;
     void (*say)(const char *text);
-    int64_t commit_due_us, committed_utc_us;
+    int64_t commit_due_us, review_due_us, committed_utc_us;
     bool unwritten, has_frames, failing;
 };
 
@@ -107,12 +108,11 @@ static void commit(struct ingest *in)
 /* False once there will be no more. */
 static bool await_deliveries(struct ingest *in, delivery_list *taken)
 {
-    struct timespec due = clock_timespec(in->commit_due_us);
+    struct timespec due = clock_timespec(in->unwritten ? in->commit_due_us : in->review_due_us);
 
     pthread_mutex_lock(&in->lock);
     for (int late = 0; in->queue.count == 0 && !in->finishing && !late;)
-        late = in->unwritten ? pthread_cond_timedwait(&in->arrived, &in->lock, &due)
-                             : pthread_cond_wait(&in->arrived, &in->lock);
+        late = pthread_cond_timedwait(&in->arrived, &in->lock, &due);
     bool more = !in->finishing;
 
     *taken = in->queue;
@@ -130,11 +130,17 @@ static void *write_until_finished(void *context)
         delivery_list taken;
 
         more = await_deliveries(in, &taken);
+        int64_t taken_utc_us = clock_steady_utc_us();
+
         VEC_EACH(d, taken) {
             deliver(in, d);
             free(d->bytes);
         }
         VEC_FREE(taken);
+        /* Before the commit, after which the queue may hold news of a node that seems silent. */
+        if (more)
+            in->review_due_us = clock_read_us(CLOCK_MONOTONIC) +
+                                watch_review(in->watch, taken_utc_us) - taken_utc_us;
         if (more && in->unwritten && clock_read_us(CLOCK_MONOTONIC) >= in->commit_due_us)
             commit(in);
     }
@@ -153,24 +159,28 @@ static bool close_and_free(struct ingest *in, struct err *e)
     VEC_EACH(node, in->nodes)
         intake_free(&node->intake);
     VEC_FREE(in->nodes);
+    watch_close(in->watch);
     free(in);
     return ok;
 }
 
 struct ingest *ingest_start(struct writer *writer, const char *path,
-                            const struct cluster_options *options, void (*say)(const char *text),
-                            struct err *e)
+                            const struct cluster_options *options,
+                            const struct watch_options *watching, struct err *e)
 {
     struct ingest *in = NEW(struct ingest);
     pthread_condattr_t timing;
     sigset_t all, before;
 
-    *in = (struct ingest){.writer = writer, .path = path, .say = say};
+    *in = (struct ingest){.writer = writer, .path = path, .say = watching->say};
     in->committed_utc_us = clock_steady_utc_us();
+    in->watch = watch_open(watching, in->committed_utc_us);
     VEC_EXTEND(in->nodes, options->hosts->hosts.count);
     for (size_t i = 0; i < in->nodes.count; i++) {
         in->nodes.items[i].intake.stream =
             writer_add_node(writer, options->hosts->hosts.items[i].name);
+        in->nodes.items[i].intake.watched =
+            watch_add_node(in->watch, options->hosts->hosts.items[i].name);
         in->nodes.items[i].intake.interval_us = options->settings.interval_us;
     }
     pthread_mutex_init(&in->lock, NULL);

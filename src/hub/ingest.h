@@ -3,14 +3,15 @@
 #pragma once
 
 #include "cluster/cluster.h"
+#include "diagnose/watch.h"
 #include "store/writer.h"
 
 struct ingest;
 
-/* Takes over the writer, even on failure. `say` is called on the writer's thread. */
+/* Takes over the writer, even on failure. `watching->say` is called on the writer's thread. */
 struct ingest *ingest_start(struct writer *writer, const char *path,
-                            const struct cluster_options *options, void (*say)(const char *text),
-                            struct err *e);
+                            const struct cluster_options *options,
+                            const struct watch_options *watching, struct err *e);
 void ingest_frame(struct ingest *in, size_t node, struct span frame, int64_t arrival_utc_us);
 void ingest_clock(struct ingest *in, size_t node, const struct clock_reading *reading);
 void ingest_absence(struct ingest *in, size_t node, const char *reason);

@@ -12,6 +12,8 @@ static void take_facts(struct intake *in, const struct data_frame *data)
         if (!fact->sent)
             stream_note(in->stream,
                         (struct note){.kind = NOTE_FACT, .name = fact->name, .text = fact->text});
+        if (!fact->sent && in->watched)
+            watched_fact(in->watched, fact);
         fact->sent = true;
     }
 }
@@ -36,10 +38,13 @@ static bool take_batches(struct intake *in, struct span batches, int64_t arrival
         if (in->batch.kind == BATCH_SUMMARY)
             return err_set(e, "the agent sent a summary, which only the store makes");
         if (!in->has_clock && in->batch.kind == BATCH_BASE)
-            stream_set_clock_offset(in->stream, arrival_utc_us - in->batch.time_us);
+            stream_set_clock_offset(in->stream,
+                                    in->clock_offset_us = arrival_utc_us - in->batch.time_us);
         note_stall(in, &in->batch);
         if (!stream_add(in->stream, &in->batch, e))
             return false;
+        if (in->watched)
+            watched_batch(in->watched, &in->batch, stream_state(in->stream), in->clock_offset_us);
     }
     return !decoder.bad || err_set(e, "the agent sent a malformed batch");
 }
@@ -75,6 +80,7 @@ bool intake_frame(struct intake *in, struct span frame, int64_t arrival_utc_us, 
 void intake_clock(struct intake *in, int64_t boot_us, int64_t offset_us, int64_t error_us)
 {
     in->has_clock = true;
+    in->clock_offset_us = offset_us;
     stream_set_clock_offset(in->stream, offset_us);
     stream_note(in->stream, (struct note){.kind = NOTE_CLOCK,
                                           .time_us = boot_us,

@@ -2,6 +2,7 @@
  * readings and stalls. */
 #pragma once
 
+#include "diagnose/watch.h"
 #include "store/writer.h"
 #include "wire/frame.h"
 
@@ -9,6 +10,8 @@
 struct intake {
     struct stream *stream;
     int64_t interval_us;
+    struct watched *watched; /* unless NULL, it is shown everything that is stored */
+    int64_t clock_offset_us;
     struct data_header last;
     bool has_run, in_step, has_clock;
     int64_t sampled_us;

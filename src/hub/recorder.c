@@ -192,6 +192,8 @@ static void note_about(struct writer *writer, const struct recorder_options *o)
         {.name = ABOUT_INTERVAL, .value = o->cluster.settings.interval_us},
         {.name = ABOUT_FAST, .value = o->cluster.settings.fast_us},
         {.name = ABOUT_COMMAND, .text = o->command},
+        {.name = ABOUT_COMMAND_PID, .value = o->command_pid},
+        {.name = ABOUT_SUPERVISOR_PID, .value = o->supervisor_pid},
     };
 
     for (size_t i = 0; i < COUNT_OF(notes); i++)
@@ -255,7 +257,10 @@ static enum recorder_result record_into(struct recorder *r, struct writer *write
     const struct recorder_options *o = r->options;
 
     note_about(writer, o);
-    r->ingest = ingest_start(writer, o->path, &o->cluster, o->say, e);
+    r->ingest = ingest_start(writer, o->path, &o->cluster,
+                             &(struct watch_options){o->thresholds, o->cluster.settings.interval_us,
+                                                     o->command_pid, o->supervisor_pid, o->say},
+                             e);
     if (!r->ingest)
         return NOT_RECORDED;
     run_cluster(r);

@@ -2,15 +2,18 @@
 #pragma once
 
 #include "cluster/cluster.h"
+#include "diagnose/thresholds.h"
 #include "store/file.h"
 
 struct recorder_options {
     struct cluster_options cluster;
     const char *path;
     struct file_options file;
-    const char *command; /* to note in the recording; may be NULL */
-    int64_t duration_us; /* 0 for no end */
-    int64_t startup_us;  /* how long slow nodes are waited for */
+    const char *command;                 /* to note in the recording; may be NULL */
+    int32_t command_pid, supervisor_pid; /* 0 without a command */
+    struct thresholds thresholds;        /* for the warnings that are said as they happen */
+    int64_t duration_us;                 /* 0 for no end */
+    int64_t startup_us;                  /* how long slow nodes are waited for */
     /* -1, or a socket to a command's supervisor: the recorder writes a byte once the command may
      * start, and stops when the socket closes. Without one it stops at SIGINT, SIGTERM or SIGHUP.
      */

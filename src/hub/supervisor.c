@@ -28,6 +28,7 @@ struct supervisor {
     int signals, gate, to_recorder, pleas_to_leave;
     bool interrupted; /* by Ctrl-C */
     int status;       /* the command's; -1 while it runs */
+    int verdict;      /* the recorder's */
 };
 
 static _Noreturn void become_command(const struct supervisor *s, int gate)
@@ -64,8 +65,7 @@ static bool fork_command(struct supervisor *s)
     return s->command > 0;
 }
 
-static void fork_recorder(struct supervisor *s, void (*record)(void *context, int fd),
-                          void *context)
+static void fork_recorder(struct supervisor *s, recorder_main *record, void *context)
 {
     int line[2] = {-1, -1};
 
@@ -81,8 +81,7 @@ static void fork_recorder(struct supervisor *s, void (*record)(void *context, in
         io_close(&s->gate);
         io_close(&s->signals);
         close(line[0]);
-        record(context, line[1]);
-        _exit(0);
+        _exit(record(context, line[1], s->command));
     }
     io_close(&line[1]);
     s->to_recorder = line[0];
@@ -103,6 +102,7 @@ static void note_endings(struct supervisor *s)
         s->status = info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
     if (s->recorder && waitpid(s->recorder, &status, WNOHANG) > 0) {
         s->recorder = 0;
+        s->verdict = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
         if (WIFSIGNALED(status))
             s->say("the recorder was killed; what it had written is safe, and the command goes on");
     }
@@ -145,8 +145,8 @@ static bool serve(struct supervisor *s, int64_t deadline_us)
     return ready != 0;
 }
 
-int supervise(char **argv, int64_t patience_us, void (*record)(void *context, int fd),
-              void *context, void (*say)(const char *text))
+int supervise(char **argv, int64_t patience_us, recorder_main *record, void *context,
+              void (*say)(const char *text))
 {
     struct supervisor s = {.argv = argv, .say = say, .status = -1, .gate = -1};
     int64_t deadline_us = clock_boot_us() + patience_us;
@@ -184,5 +184,5 @@ int supervise(char **argv, int64_t patience_us, void (*record)(void *context, in
         raise(SIGINT);
         sigprocmask(SIG_SETMASK, &s.original_mask, NULL);
     }
-    return s.status;
+    return s.status ? s.status : s.verdict;
 }

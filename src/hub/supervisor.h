@@ -4,7 +4,10 @@
 
 #include "base/memory.h"
 
-/* Calls record(context, fd) in a child, starts `argv` when that writes a byte to fd, ends, or takes
- * more than `patience_us`, and returns the command's status as a shell would. */
-int supervise(char **argv, int64_t patience_us, void (*record)(void *context, int fd),
-              void *context, void (*say)(const char *text));
+/* Runs in a child of the supervisor. If the command succeeds, what this returns is the status. */
+typedef int recorder_main(void *context, int fd, int32_t command_pid);
+
+/* Calls `record`, starts `argv` when that writes a byte to fd, ends, or takes more than
+ * `patience_us`, and returns the command's status as a shell would. */
+int supervise(char **argv, int64_t patience_us, recorder_main *record, void *context,
+              void (*say)(const char *text));

@@ -13,7 +13,7 @@
 #define FACT_MEMORY_BYTES "memory_bytes"
 #define FACT_SCOPE "scope" /* "host" or "container" */
 #define FACT_VIRT "virt"
-#define FACT_METHOD "method"       /* "agent" or "agentless" */
+#define FACT_METHOD "method"       /* "agent", "agentless" or "import" */
 #define FACT_UID "uid"             /* whom the collector ran as */
 #define FACT_LOGIN_UID "login_uid" /* who logged in, if sudo made the collector root */
 #define FACT_PRESSURE "pressure"
@@ -23,9 +23,10 @@
 #define FACT_CHANNEL_PREFIX "channel." /* + a value of PF_WAIT_CHANNEL: the kernel's function */
 #define FACT_USER_PREFIX "user."       /* + a uid: its name */
 #define FACT_JOB_CORES_PREFIX "job_cores." /* + a job: how many cores it holds on this node */
-#define FACT_JOB_GPUS_PREFIX "job_gpus." /* + a job, or nothing outside one: the GPUs given to it \
-                                          */
-#define FACT_BLIND_PREFIX "blind."       /* + a topic: what cannot be seen, and how to see it */
+#define FACT_JOB_GPUS_PREFIX                                                                \
+    "job_gpus."                    /* + a job, or nothing outside one: the GPUs given to it \
+                                    */
+#define FACT_BLIND_PREFIX "blind." /* + a topic: what cannot be seen, and how to see it */
 
 enum { FACT_LIMIT = 100000, FACT_TEXT_LIMIT = 4096 };
 

@@ -35,6 +35,8 @@ enum process_field {
     PF_SENT_BYTES,
     PF_GPU_PERCENT, /* 100 is one GPU */
     PF_GPU_MEMORY_MIB,
+    PF_OUTPUT_KIB, /* handed to write() for any file, pipe or socket; only in steps of 256 or more
+                    */
     PF_COUNT
 };
 
@@ -43,7 +45,7 @@ enum process_field {
     (FIELD_BIT(PF_CPU_US) | FIELD_BIT(PF_WAIT_US) | FIELD_BIT(PF_USER_MS) |              \
      FIELD_BIT(PF_SYSTEM_MS) | FIELD_BIT(PF_MINOR_FAULTS) | FIELD_BIT(PF_MAJOR_FAULTS) | \
      FIELD_BIT(PF_READ_BYTES) | FIELD_BIT(PF_WRITE_BYTES) | FIELD_BIT(PF_BLOCKED_US) |   \
-     FIELD_BIT(PF_RECEIVED_BYTES) | FIELD_BIT(PF_SENT_BYTES))
+     FIELD_BIT(PF_RECEIVED_BYTES) | FIELD_BIT(PF_SENT_BYTES) | FIELD_BIT(PF_OUTPUT_KIB))
 
 enum process_text {
     PT_COMMAND,

@@ -13,21 +13,16 @@
 #define EXTRA_CORES 0.5
 
 static const struct {
-    const char *resource;
+
     enum metric_id pressure; /* METRIC_COUNT if the kernel has none */
     double least_rise;
 } kinds[STALL_KIND_COUNT] = {
-    [STALL_CORES] = {"cpu", M_FAST_CPU_WAITING, 0.35},
-    [STALL_DISK] = {"disk", M_FAST_IO_WAITING, 0.3},
+    [STALL_CORES] = {M_FAST_CPU_WAITING, 0.35},
+    [STALL_DISK] = {M_FAST_IO_WAITING, 0.3},
     /* A task that reclaims also gets on with its work in between. */
-    [STALL_MEMORY] = {"memory", M_FAST_MEMORY_WAITING, 0.15},
-    [STALL_NETWORK] = {"network", METRIC_COUNT, 0.3},
+    [STALL_MEMORY] = {M_FAST_MEMORY_WAITING, 0.15},
+    [STALL_NETWORK] = {METRIC_COUNT, 0.3},
 };
-
-const char *stall_resource(enum stall_kind kind)
-{
-    return kinds[kind].resource;
-}
 
 static bool has_pressure(enum stall_kind kind, const struct state *s)
 {

@@ -32,8 +32,6 @@ struct stall {
     double peak_share, peak_cores, stalled_us;
 };
 
-/* "cpu", "disk", "memory" or "network". */
-const char *stall_resource(enum stall_kind kind);
 /* Call after each BATCH_FAST was applied to `s`. */
 enum saturation_event stall_feed(struct stall *stall, enum stall_kind kind, const struct state *s);
 /* The same for STALL_CORES, after `node` was fed. A burst that fills the node is left to that. */

@@ -47,6 +47,7 @@ struct assignment parse_assignment(struct span environment)
     return (struct assignment){
         .job = FIRST_SET(environment, "SLURM_JOB_ID=", "PBS_JOBID="),
         .rank = rank_in(environment),
-        .cores = if_count(FIRST_SET(environment, "SLURM_CPUS_ON_NODE=", "NCPUS=", "PBS_NUM_PPN=")),
+        .cores = if_count(FIRST_SET(environment, "SLURM_CPUS_ON_NODE=", "SLURM_JOB_CPUS_PER_NODE=",
+                                    "SLURM_CPUS_PER_TASK=", "NCPUS=", "PBS_NUM_PPN=")),
         .gpus = span_is(gpus, "NoDevFiles") || span_is(gpus, "-1") ? NO_SPAN : gpus};
 }

@@ -55,7 +55,7 @@ static bool take_zone(struct span *rest, int64_t *ahead_s)
     return rest->len == 0;
 }
 
-static bool parse_iso(struct span rest, int64_t *utc_us)
+bool parse_iso_time(struct span rest, int64_t *utc_us)
 {
     struct tm tm = {.tm_isdst = -1};
     int64_t fraction_us = 0, ahead_s = 0;
@@ -120,7 +120,7 @@ bool parse_time(const char *text, int64_t start_us, int64_t end_us, int64_t *utc
         if (!parse_duration(trimmed.at + 1, &length_us, e))
             return false;
         *utc_us = *trimmed.at == '+' ? start_us + length_us : end_us - length_us;
-    } else if (!parse_iso(trimmed, utc_us) &&
+    } else if (!parse_iso_time(trimmed, utc_us) &&
                !parse_time_of_day(trimmed, start_us, end_us, utc_us) &&
                !parse_unix(trimmed, utc_us)) {
         return err_set(e,

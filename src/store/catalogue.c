@@ -46,6 +46,10 @@ static void take_about(struct recording *r, const struct note *note)
         r->interval_us = MAX(note->value, MILLISECOND);
     if (strcmp(note->name, ABOUT_FAST) == 0)
         r->fast_us = note->value;
+    if (strcmp(note->name, ABOUT_COMMAND_PID) == 0)
+        r->command_pid = (int32_t)note->value;
+    if (strcmp(note->name, ABOUT_SUPERVISOR_PID) == 0)
+        r->supervisor_pid = (int32_t)note->value;
     if (strcmp(note->name, ABOUT_ENDED) == 0) {
         r->end_us = note->value;
         r->finished = true;

@@ -54,9 +54,10 @@ struct recording {
     VEC(struct recorded_node *) nodes; /* in the order in which they were asked for */
     int64_t start_us, end_us;          /* UTC */
     int64_t interval_us, fast_us;
-    bool finished;    /* false while it grows, and if its recorder was killed */
-    bool trimmed;     /* --max-size dropped something */
-    text_list damage; /* what could not be read; scans add to it */
+    int32_t command_pid, supervisor_pid; /* of the command that was run, and its parent; else 0 */
+    bool finished;                       /* false while it grows, and if its recorder was killed */
+    bool trimmed;                        /* --max-size dropped something */
+    text_list damage;                    /* what could not be read; scans add to it */
     size_t unlisted_damage;
 };
 

@@ -26,6 +26,8 @@ enum note_kind {
 #define ABOUT_INTERVAL "interval_us"
 #define ABOUT_FAST "fast_us"
 #define ABOUT_COMMAND "command"
+#define ABOUT_COMMAND_PID "command_pid"
+#define ABOUT_SUPERVISOR_PID "supervisor_pid"
 #define ABOUT_WRITER "writer"
 #define ABOUT_TRIMMED "trimmed"
 

@@ -16,6 +16,7 @@ struct scan {
     struct state state;
     struct moment moment;
     bool broken, fresh;
+    bool whole; /* the block before was read in detail, to its end */
 };
 
 bool wants_no_series(void *context, const struct series_spec *spec)
@@ -81,24 +82,34 @@ static bool load(struct scan *scan, const struct chunk *chunk, const char *part)
     return true;
 }
 
+static bool load_base(struct scan *scan)
+{
+    struct err e;
+
+    if (!scan->block->base.id)
+        note_damage(scan, "data", "has lost its beginning");
+    if (!load(scan, &scan->block->base, "data"))
+        return false;
+    if (decoder_next(&scan->decoder, &scan->batch) && scan->batch.kind == BATCH_BASE &&
+        state_apply(&scan->state, &scan->batch, &e))
+        return true;
+    note_damage(scan, "data", "is malformed");
+    return false;
+}
+
 static bool start_block(struct scan *scan)
 {
     const struct block *block = scan->block;
     const struct filter *f = &scan->filter;
-    struct err e;
 
     scan->broken |= block->run != scan->moment.run || block->start_us != scan->state.time_us;
-    scan->fresh = true;
+    bool carries = f->carries_state && !scan->broken && scan->whole;
+
+    scan->fresh |= !carries;
     scan->next_tail = 0;
-    if (!block->base.id)
-        note_damage(scan, "data", "has lost its beginning");
-    if (!load(scan, &block->base, "data"))
+    scan->whole = false;
+    if (!carries && !load_base(scan))
         return false;
-    if (!decoder_next(&scan->decoder, &scan->batch) || scan->batch.kind != BATCH_BASE ||
-        !state_apply(&scan->state, &scan->batch, &e)) {
-        note_damage(scan, "data", "is malformed");
-        return false;
-    }
     if (!load(scan, &block->detail, "detail") && !load(scan, &block->summary, "summary")) {
         scan->decoder = decoder_over(span_of(""));
         return true;
@@ -139,6 +150,8 @@ static bool next_batch(struct scan *scan)
     while (!decoder_next(&scan->decoder, &scan->batch)) {
         if (scan->decoder.bad)
             note_damage(scan, "data", "is malformed");
+        scan->whole = !scan->decoder.bad && scan->batch.kind != BATCH_SUMMARY &&
+                      scan->state.time_us == scan->block->end_us;
         if (scan->decoder.bad || scan->next_tail == scan->block->tails.count)
             return false;
         scan->decoder =
@@ -153,7 +166,7 @@ static bool next_batch(struct scan *scan)
     if (scan->batch.kind != BATCH_BASE && state_apply(&scan->state, &scan->batch, &e))
         return true;
     note_damage(scan, "data", "is malformed");
-    return false;
+    return scan->whole = false;
 }
 
 const struct moment *scan_next(struct scan *scan)

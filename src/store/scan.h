@@ -13,6 +13,9 @@ struct filter {
     const char *user;       /* a name or a uid; scans leave this to their callers */
     int64_t from_us, to_us; /* UTC, inclusive; 0 for no bound */
     bool without_processes;
+    /* A block that follows on from the one before goes on with its state, and its base is not read.
+     */
+    bool carries_state;
     /* Unless NULL, series for which this is false may stay unknown. */
     bool (*wants_series)(void *context, const struct series_spec *spec);
     void *context;

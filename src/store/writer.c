@@ -15,7 +15,7 @@ struct stream {
     char *node;
     int64_t run, clock_offset_us;
     int64_t block; /* 0 while none is open */
-    int64_t block_start_us, block_length_us, tail_start_us, last_us;
+    int64_t block_start_us, block_length_us, usual_length_us, tail_start_us, last_us;
     size_t tail_bytes;
     struct state state;
     struct encoder detail, tail;
@@ -52,6 +52,7 @@ struct stream *writer_add_node(struct writer *w, const char *name)
     s->writer = w;
     s->node = mem_text(name);
     s->detail.by_column = true;
+    s->usual_length_us = BLOCK_US;
     /* First blocks differ in length, so that the nodes are not all sealed in the same second. */
     s->block_length_us = BLOCK_US - (int64_t)(w->streams.count % 60) * SECOND;
     VEC_PUSH(w->streams, s);
@@ -76,6 +77,17 @@ void stream_begin_run(struct stream *s, uint64_t boot)
 void stream_set_clock_offset(struct stream *s, int64_t offset_us)
 {
     s->clock_offset_us = offset_us;
+}
+
+const struct state *stream_state(const struct stream *s)
+{
+    return &s->state;
+}
+
+void stream_set_interval(struct stream *s, int64_t interval_us)
+{
+    s->block_length_us = s->usual_length_us =
+        MAX(BLOCK_US, BLOCK_US / SECOND * MIN(interval_us, 24 * HOUR));
 }
 
 static void add_chunk(struct stream *s, enum chunk_kind kind, int64_t start_us, struct buf *data)
@@ -184,7 +196,7 @@ bool stream_add(struct stream *s, const struct batch *b, struct err *e)
     summary_add(&s->summary, &s->state, b);
     if (b->kind == BATCH_SAMPLE && block_is_full(s)) {
         seal(s);
-        s->block_length_us = BLOCK_US;
+        s->block_length_us = s->usual_length_us;
     }
     return true;
 }

@@ -21,6 +21,10 @@ void stream_note(struct stream *s, struct note note);
 void stream_set_clock_offset(struct stream *s, int64_t offset_us);
 /* False if the batch does not follow from those before. The stream then needs a base. */
 bool stream_add(struct stream *s, const struct batch *b, struct err *e);
+/* What its batches add up to. */
+const struct state *stream_state(const struct stream *s);
+/* For samples that are far apart, so that a block still holds many. */
+void stream_set_interval(struct stream *s, int64_t interval_us);
 /* Seals what the stream has; it then needs a base. */
 void stream_end(struct stream *s);
 

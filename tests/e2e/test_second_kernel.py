@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from helpers import RECORDING, await_samples, blind_spots, bursts, column, query, record, value
+from helpers import RECORDING, await_samples, blind_spots, bursts, column, findings, query, record, value
 from lab import LAPWING, Guest, LoopbackNode, guest_problem
 
 WRITER = "press writer 100 2000 write 8192 /dev/vda"
@@ -116,14 +116,21 @@ cd /proc/fs/nfsd; echo 10 > nfsv4gracetime; echo -3 > versions; echo 2 > threads
 mount -t nfs4 -o vers=4.1,addr=127.0.0.1,clientaddr=127.0.0.1 127.0.0.1:/ /mnt"""
 
 
-def test_the_counters_of_a_real_nfs_mount(guest):
+def test_the_counters_of_a_real_nfs_mount_and_who_is_stuck_on_it(guest):
     guest.run(NFS)
     record_guest(guest, *inside(guest, "dd if=/dev/zero of=/mnt/file bs=1M count=2 conv=fsync; sleep 4"))
     last = "SELECT max(value) FROM samples WHERE metric = 'node_mountstats_nfs_{}' AND labels LIKE '%{}%'"
     assert value(last.format("total_write_bytes_total", "127.0.0.1:/")) == 2 << 20
     assert value(last.format("operations_requests_total", "WRITE")) >= 2
     assert value(last.format("mountpoint_info", "/mnt")) == 1
-    guest.run("umount /mnt")
+    guest.run("ip link set lo down")
+    guest.spawn("mkdir /mnt/folder")
+    record_guest(guest, "--force", "-d", "8")
+    guest.run("ip link set lo up")
+    [stuck] = findings("stuck")
+    assert "on /mnt (127.0.0.1:/)" in stuck["summary"] and stuck["culprit"] is None
+    assert "mkdir" in [victim["command"] for victim in stuck["victims"]]
+    guest.run("umount -l /mnt")
 
 
 def test_a_hypervisor_is_tied_to_its_guests_name_and_node(guest):

@@ -35,7 +35,7 @@ def v1_mount_options(controller: str) -> str:
 
 class Cgroup:
     def __init__(self, name: str, cores: float | None, memory_mib: int | None) -> None:
-        hybrid = is_hybrid()
+        hybrid, self.name = is_hybrid(), name
         self.folders = [ROOT / part / name
                         for part in (("unified", *V1_CONTROLLERS) if hybrid else ("",))]
         for folder in self.folders:
@@ -49,6 +49,19 @@ class Cgroup:
         if memory_mib:
             limit = "memory.limit_in_bytes" if hybrid else "memory.max"
             (self.folders[-1] / limit).write_text(f"{memory_mib}M")
+
+    def limit_disk(self, place: Path, bytes_a_second: int) -> None:
+        """Of the disk that `place` is on, for reads and for writes."""
+        number = place.stat().st_dev
+        device = Path(f"/sys/dev/block/{os.major(number)}:{os.minor(number)}")
+        disk = (device / ("../dev" if (device / "partition").exists() else "dev")).read_text().strip()
+        if not is_hybrid():
+            (ROOT / self.name / "io.max").write_text(f"{disk} rbps={bytes_a_second} wbps={bytes_a_second}")
+            return
+        self.folders.append(ROOT / "blkio" / self.name)
+        self.folders[-1].mkdir()
+        for way in ("read", "write"):
+            (self.folders[-1] / f"blkio.throttle.{way}_bps_device").write_text(f"{disk} {bytes_a_second}")
 
     def join_script(self) -> str:
         return "".join(f"echo $$ > {folder}/cgroup.procs; " for folder in self.folders)

@@ -12,8 +12,8 @@ KERNEL = BUILD / "guest-kernel"
 MODULES = ("virtio virtio_ring virtio_pci virtio_pci_legacy_dev virtio_pci_modern_dev virtio_blk "
            "virtio_net net_failover failover inet_diag tcp_diag "
            "sunrpc auth_rpcgss grace nfs_acl lockd nfsd nfs nfsv4 fscache netfs dns_resolver")
-UUID = "5c0ffee1-0a0b-4c0d-8e0f-123456789abc"
-MAC = "52:54:00:1a:9e:01"
+UUID = "5c0ffee1-0a0b-4c0d-8e0f-123456789ab{}"
+MAC = "52:54:00:1a:9e:0{}"
 DISK_BYTES_A_SECOND = 20 << 20
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
@@ -60,7 +60,7 @@ def make_initramfs(folder: Path) -> Path:
         if module.name.split(".")[0] in MODULES.split():
             copy(module, root / str(module.relative_to(KERNEL)).removeprefix("usr/"))
     for name in ("host_key", "id.pub"):
-        copy(folder / name, root / "lab" / name)
+        copy(folder.parent / name, root / "lab" / name)
     (root / "lab/sshd_config").write_text(sshd_config(Path("/lab")))
     (root / "etc/passwd").write_text("root:*:0:0::/:/bin/sh\nalice:*:5001:100::/tmp:/bin/sh\n"
                                      "sshd:*:101:65534::/run/sshd:/bin/false\n")
@@ -75,10 +75,11 @@ def make_initramfs(folder: Path) -> Path:
 class Guest:
     """Two cores in two NUMA nodes, and a slow disk. It joins the ssh configuration of its host."""
 
-    name = "guest"
-
-    def __init__(self, host: LoopbackNode, kernel_options: str = "") -> None:
-        self.ssh_config, folder, port = host.ssh_config, host.ssh_config.parent, free_port()
+    def __init__(self, host: LoopbackNode, kernel_options: str = "", name: str = "guest",
+                 number: int = 1) -> None:
+        self.name, self.ssh_config, port = name, host.ssh_config, free_port()
+        folder = host.ssh_config.parent / name
+        folder.mkdir()
         self.ssh_config.write_text(f"Host {self.name}\n  HostName 127.0.0.1\n  Port {port}\n"
                                    f"  User root\n  KexAlgorithms curve25519-sha256\n"
                                    f"{self.ssh_config.read_text()}")
@@ -89,14 +90,16 @@ class Guest:
         log = folder / "console"
         with log.open("w") as console:
             self.qemu = subprocess.Popen(
-                ["qemu-system-x86_64", "-name", "guest=vm,,1,debug-threads=on", "-uuid", UUID, "-accel",
-                 "tcg", "-m", "512", "-smp", "2,sockets=2", *numa, "-nodefaults", "-display", "none",
+                ["qemu-system-x86_64", "-name", f"guest=vm,,{number},debug-threads=on",
+                 "-uuid", UUID.format(number), "-accel", "tcg",
+                 "-m", "512", "-smp", "2,sockets=2", *numa, "-nodefaults", "-display", "none",
                  "-serial", "stdio", "-no-reboot", "-kernel", sorted(KERNEL.glob("boot/vmlinuz-*"))[-1],
                  "-initrd", make_initramfs(folder), "-append",
                  f"console=ttyS0 quiet panic=-1 mitigations=off cgroup_no_v1=all {kernel_options}",
                  "-drive", f"file={folder}/disk,format=raw,if=virtio,cache=unsafe,"
                  f"throttling.bps-total={DISK_BYTES_A_SECOND}", "-nic",
-                 f"user,model=virtio-net-pci,mac={MAC},restrict=on,hostfwd=tcp:127.0.0.1:{port}-:22"],
+                 f"user,model=virtio-net-pci,mac={MAC.format(number)},restrict=on,"
+                 f"hostfwd=tcp:127.0.0.1:{port}-:22"],
                 stdin=subprocess.DEVNULL, stdout=console, stderr=console)
         try:
             wait_until(lambda: "Server listening" in log.read_text(errors="replace"), "the guest", 120)

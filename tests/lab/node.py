@@ -61,9 +61,9 @@ class Node:
         return "\n".join([*lines, self.spec.setup,
                           f"exec /usr/sbin/sshd -D -e -f {self.folder}/sshd_config {options}"])
 
-    def _in_its_cgroup(self, argv: list[str]) -> list[str]:
+    def _in_its_cgroup(self, argv: list[str], other: Cgroup | None = None) -> list[str]:
         pin = [] if self.spec.pinned_to is None else ["taskset", "-c", str(self.spec.pinned_to)]
-        join = self.cgroup.join_script() if self.cgroup else ""
+        join = "".join(group.join_script() for group in (self.cgroup, other) if group)
         return ["sh", "-ec", join + 'exec "$@"', "sh", *pin, *argv]
 
     def start(self, wait: bool = True) -> None:
@@ -96,14 +96,15 @@ class Node:
             visitor.communicate()
         self.unshare, self.visitors = None, []
 
-    def spawn(self, command: str, user: str = "root") -> "subprocess.Popen[str]":
+    def spawn(self, command: str, user: str = "root",
+              cgroup: Cgroup | None = None) -> "subprocess.Popen[str]":
         """Runs a shell command inside the node, without ssh. `load` and `crowd` are on its PATH."""
         assert self.unshare
         pid = self.unshare.pid
         sshd = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0]
         visitor = subprocess.Popen(
             self._in_its_cgroup(["nsenter", "-t", sshd, "-a", "-S", str(ACCOUNTS[user][0]), "-G",
-                                 "100", "sh", "-c", f"cd /home/{user}; {command}"]),
+                                 "100", "sh", "-c", f"cd /home/{user}; {command}"], cgroup),
             env={"PATH": f"{self.folder}:/usr/sbin:/usr/bin:/sbin:/bin"}, text=True,
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
         self.visitors.append(visitor)

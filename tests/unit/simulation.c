@@ -68,8 +68,12 @@ static int64_t edit_processes(struct machine *m)
 
         while (strcmp(m->node->processes[uid].name, p->name) != 0)
             uid++;
-        struct identity who = {
-            100 + i, 100, uid, SIMULATED_BOOT_US + p->from_ms * MILLISECOND, {span_of(p->name)}};
+        struct identity who = {100 + i,
+                               p->zombie ? 100 : 1,
+                               uid,
+                               SIMULATED_BOOT_US + p->from_ms * MILLISECOND,
+                               {span_of(p->name), [PT_JOB] = span_of(p->job),
+                                [PT_GUEST] = span_of(p->guest), [PT_RANK] = span_of(p->rank)}};
         bool alive = is_alive(p, m->now_ms);
 
         rss_kib += alive ? p->rss_mib * 1024 : 0;
@@ -101,6 +105,8 @@ static void take_sample(struct machine *m)
     edit_metric(ed, M_CPU_CAPACITY, (int64_t)(m->node->cores * 1000));
     edit_metric_of(ed, M_MEMORY, span_of("MemTotal"), 8 << 20);
     edit_metric(ed, M_MEMORY_USED, edit_processes(m));
+    if (m->node->script)
+        m->node->script(ed, m->processes, m->now_ms / 1000);
     edit_metric(ed, M_SWITCHES, (int64_t)(hash_number((uint64_t)m->now_ms, 1) >> 20));
     sender_add(&m->sender, ed);
     sender_flush(&m->sender, ed, &sent);
@@ -139,6 +145,7 @@ static void record_node(struct writer *writer, const struct simulated_node *node
     struct err e;
 
     sender_init(&m.sender);
+    facts_set(&m.editor.facts, FACT_METHOD, "agent");
     facts_set(&m.editor.facts, FACT_BOOT_ID, "boot of %s", node->name);
     for (; m.now_ms <= node->seconds * 1000; run_one_step(&m)) {
         if (m.now_ms % TICK_MS == 0 && m.now_ms > 0)

@@ -15,7 +15,11 @@ struct simulated_process {
     int from_ms, until_ms;
     int64_t rss_mib;
     bool hidden, zombie;
+    const char *job, *rank, *guest;
 };
+
+/* Adds to each sample. `processes` has NULL for those that are not there. */
+typedef void simulation_script(struct editor *ed, struct process **processes, int second);
 
 struct simulated_node {
     const char *name; /* NULL ends a list */
@@ -25,9 +29,11 @@ struct simulated_node {
     bool without_readings, without_pressure;
     int64_t clock_ahead_us;
     double clock_drift; /* its clock gains this much in each second */
+    simulation_script *script;
 };
 
-/* Nodes have 8 GiB. Process K has pid 100 + K and parent 100; its uid is the first K of its name.
+/* Nodes have 8 GiB. Process K has pid 100 + K, and if a zombie, parent 100; its uid is the first K
+ * of its name.
  */
 NEVER_NULL struct recording *simulate(const struct simulated_node *nodes, int64_t max_bytes);
 /* Closes the recording and removes its file. */

@@ -1,62 +1,19 @@
-#include "diagnose/diagnosis.h"
-#include "simulation.h"
-#include "unit.h"
+#include "verdict.h"
 
 #define BACKUP                 \
     {                          \
         "backup", 4, 120, 3000 \
     }
 
-struct verdict {
-    struct recording *recording;
-    struct diagnosis d;
-};
-
-static struct verdict judge(const struct simulated_node *nodes)
-{
-    struct verdict v = {.recording = simulate(nodes, 0)};
-
-    v.d = diagnose(v.recording, &(struct filter){0}, &DEFAULT_THRESHOLDS);
-    return v;
-}
-
-static void dismiss(struct verdict *v)
-{
-    diagnosis_free(&v->d);
-    discard(v->recording);
-}
-
-static size_t count_of(const struct verdict *v, const char *kind)
-{
-    size_t count = 0;
-
-    VEC_EACH(f, v->d.findings)
-        count += strcmp(f->kind, kind) == 0;
-    return count;
-}
-
-static const struct finding *expect(const struct verdict *v, size_t place, const char *kind,
-                                    enum severity severity, const char *culprit)
-{
-    require(place < v->d.findings.count);
-    const struct finding *f = &v->d.findings.items[place];
-
-    assert_string_equal(f->kind, kind);
-    assert_int_equal(f->severity, severity);
-    assert_string_equal(f->culprit.command ? f->culprit.command : "nobody", culprit);
-    return f;
-}
-
 TEST(bursts_are_counted_timed_and_pinned_on_their_maker)
 {
     struct verdict v = judge((struct simulated_node[]){{"n3", 27, 2, {{"job", 0.4}, BACKUP}}, {0}});
-    const struct finding *f = expect(&v, 0, "millibottleneck", SEVERITY_WARNING, "backup");
+    struct finding *f = expect(&v, 0, "millibottleneck", SEVERITY_WARNING, "backup");
 
-    assert_contains(
-        f->summary,
-        "n3: CPU saturated 9 times for about 120 ms, every 3.0 s. backup (pid 101, 1) took ");
-    assert_contains(f->summary, "% of it; job waited 236 ms.");
-    assert_near(strtod(span_after(span_of(f->summary), "took ").at, NULL), 100 * 4 / 4.4, 3);
+    assert_says(f,
+                "CPU saturated 9 times for about 120 ms, every 3.0 s. backup (pid 101, 1) took ");
+    assert_says(f, "% of it; job waited 236 ms.");
+    assert_near(strtod(span_after(buf_span(&f->summary), "took ").at, NULL), 100 * 4 / 4.4, 3);
     assert_near(seconds_of(f->episodes.items[0].start_us - SIMULATED_UTC_US), 1.48, 0.02);
     assert_int_equal(v.d.findings.count, 1);
     dismiss(&v);
@@ -76,12 +33,15 @@ TEST(a_steady_heavy_process_is_the_victim_not_the_culprit)
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct verdict v = judge(cases[i]);
-        const struct finding *f = expect(&v, 0, "millibottleneck", SEVERITY_WARNING, "backup");
+        struct finding *f = expect(&v, 0, "millibottleneck", SEVERITY_WARNING, "backup");
 
         if (v.d.findings.count != 2)
-            fail_msg("%s", v.d.findings.items[MIN(v.d.findings.count - 1, 1)].summary);
+            fail_msg("%s", buf_text(&v.d.findings.items[MIN(v.d.findings.count - 1, 1)].summary));
         assert_string_equal(f->victims.items[0].command, "solver");
-        expect(&v, 1, "hog", SEVERITY_INFO, "solver");
+        if (cases[i]->processes[0].cores >= 2 * cases[i]->cores)
+            expect(&v, 1, "oversubscribed", SEVERITY_WARNING, "solver");
+        else
+            expect(&v, 1, "hog", SEVERITY_INFO, "solver");
         dismiss(&v);
     }
 }
@@ -102,12 +62,11 @@ TEST(saturation_without_a_visible_culprit_is_still_reported)
     struct verdict v = judge((struct simulated_node[]){
         {"n1", 20, 2, {{"solver", 1}, {"ghost", 4, 120, 3000, .hidden = true}}}, {0}});
 
-    assert_contains(expect(&v, 0, "millibottleneck", SEVERITY_WARNING, "nobody")->summary,
-                    "solver waited");
+    assert_says(expect(&v, 0, "millibottleneck", SEVERITY_WARNING, "nobody"), "solver waited");
     dismiss(&v);
     v = judge((struct simulated_node[]){{"n1", 20, 2, {{"job", 0.3}, {"ghost", 4, .hidden = true}}},
                                         {0}});
-    assert_contains(expect(&v, 0, "hog", SEVERITY_WARNING, "nobody")->summary, "job waited");
+    assert_says(expect(&v, 0, "noisy-neighbour", SEVERITY_WARNING, "nobody"), "job waited");
     dismiss(&v);
 }
 
@@ -116,7 +75,7 @@ TEST(a_job_that_fills_its_node_delays_nobody)
     struct verdict v = judge((struct simulated_node[]){
         {"n1", 20, 2, {{"rank", 1, .from_ms = 3000}, {"rank", 1, .from_ms = 3000}}}, {0}});
 
-    assert_contains(expect(&v, 0, "hog", SEVERITY_INFO, "rank")->summary, "and 1 more");
+    assert_says(expect(&v, 0, "hog", SEVERITY_INFO, "rank"), "and 1 more");
     assert_int_equal(v.d.findings.count, 1);
     dismiss(&v);
 }
@@ -130,23 +89,24 @@ TEST(hogs_are_above_half_a_core_or_half_the_memory)
          {{"sixty", 0.6}, {"forty", 0.4, .rss_mib = 3000}, {"large", 0, .rss_mib = 4500}}},
         {0}});
 
-    assert_string_equal(expect(&v, 0, "hog", SEVERITY_INFO, "sixty")->resource, "cpu");
-    assert_string_equal(expect(&v, 1, "hog", SEVERITY_INFO, "large")->resource, "memory");
+    assert_int_equal(expect(&v, 0, "hog", SEVERITY_INFO, "sixty")->resource, ON_CPU);
+    assert_int_equal(expect(&v, 1, "hog", SEVERITY_INFO, "large")->resource, ON_MEMORY);
     assert_int_equal(v.d.findings.count, 2);
     dismiss(&v);
     v = judge((struct simulated_node[]){{"n1", 10, 2, {{"miner", 3}, {"web", 0.4}}}, {0}});
-    assert_string_equal(expect(&v, 0, "hog", SEVERITY_WARNING, "miner")->victims.items[0].command,
-                        "web");
+    assert_string_equal(
+        expect(&v, 0, "noisy-neighbour", SEVERITY_WARNING, "miner")->victims.items[0].command,
+        "web");
     dismiss(&v);
 }
 
 TEST(many_small_processes_oversubscribe_a_node)
 {
-    struct verdict v = judge((struct simulated_node[]){
-        {"n1", 10, 1, {{"cc", 1}, {"cc", 1}, {"cc", 1}, {"editor", 0.2}}}, {0}});
+    struct verdict v =
+        judge((struct simulated_node[]){{"n1", 10, 1, {{"cc", 1}, {"cc", 1}, {"cc", 1}}}, {0}});
 
-    assert_contains(expect(&v, 0, "oversubscribed", SEVERITY_WARNING, "cc")->summary,
-                    "editor waited");
+    assert_says(expect(&v, 0, "oversubscribed", SEVERITY_WARNING, "cc"),
+                "ran 3.0 tasks at once on 1 core");
     dismiss(&v);
 }
 
@@ -162,7 +122,7 @@ TEST(a_zombie_that_lingers_is_its_parents_fault)
                                     {"brief", .from_ms = 900, .until_ms = 2100, .zombie = true}}},
                                   {0}});
 
-    assert_contains(expect(&v, 0, "zombie", SEVERITY_INFO, "parent")->summary, "2 zombies");
+    assert_says(expect(&v, 0, "zombie", SEVERITY_INFO, "parent"), "3 zombies");
     dismiss(&v);
 }
 
@@ -176,10 +136,8 @@ TEST(one_wild_node_does_not_hide_another_outlier)
                                         {"n5", 5, 10, {{"wild", 9.9, .rss_mib = 5734}}},
                                         {0}});
 
-    assert_contains(expect(&v, 0, "outlier", SEVERITY_INFO, "wild")->summary,
-                    "n5: CPU use averaged 99%");
-    assert_contains(expect(&v, 1, "outlier", SEVERITY_INFO, "wild")->summary,
-                    "memory use averaged 70%");
+    assert_says(expect(&v, 0, "outlier", SEVERITY_INFO, "wild"), "CPU use averaged 99%");
+    assert_says(expect(&v, 1, "outlier", SEVERITY_INFO, "wild"), "memory use averaged 70%");
     expect(&v, 2, "outlier", SEVERITY_INFO, "stray");
     assert_int_equal(count_of(&v, "outlier"), 3);
     dismiss(&v);

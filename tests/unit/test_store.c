@@ -145,7 +145,7 @@ TEST(clocks_that_are_minutes_apart_and_drift_line_up)
 
 static uint64_t contents(struct recording *r)
 {
-    struct diagnosis d = diagnose(r, &(struct filter){0}, &DEFAULT_THRESHOLDS);
+    struct diagnosis d = diagnose(r, &(struct filter){0}, &DEFAULT_THRESHOLDS, NULL);
     uint64_t hash =
         hash_number(d.findings.count, (uint64_t)ask(r, "SELECT total(value + time) FROM samples"));
 

@@ -20,7 +20,7 @@ struct pid {
 };
 
 struct task_io_accounting {
-    __u64 read_bytes, write_bytes;
+    __u64 wchar, read_bytes, write_bytes;
 };
 
 struct signal_struct {

@@ -19,6 +19,7 @@ enum task_counter {
     TASK_MAJOR_FAULTS,
     TASK_READ_BYTES,
     TASK_WRITE_BYTES,
+    TASK_OUTPUT_BYTES,
     TASK_COUNTERS
 };
 

@@ -179,6 +179,7 @@ static __always_inline void describe(const struct task_struct *task, struct task
     if (bpf_core_field_exists(task->ioac.read_bytes)) {
         r->counters[TASK_READ_BYTES] = task->ioac.read_bytes;
         r->counters[TASK_WRITE_BYTES] = task->ioac.write_bytes;
+        r->counters[TASK_OUTPUT_BYTES] = task->ioac.wchar; /* which that option depends on */
     }
     describe_process(task, r->tid, &r->process);
 }

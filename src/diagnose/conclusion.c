@@ -1,0 +1,133 @@
+#include "diagnose/conclusion.h"
+
+#include "diagnose/causes.h"
+#include "diagnose/workload.h"
+
+static bool harms_ours(const struct finding *f)
+{
+    return f->victims.count > 0 && f->victims.items[0].ours;
+}
+
+/* Being the culprit of another's trouble is no trouble of one's own, but one can do something. */
+static bool concerns_ours(const struct finding *f)
+{
+    return harms_ours(f) || (f->culprit.ours && (f->culprit.wrapped || !f->just_busy)) ||
+           f->kind == KIND_SILENT;
+}
+
+/* What the detectors advise is for whoever runs the culprit, or the node. */
+static void advise_the_user(struct finding *f, const char *asked_for)
+{
+    static const char *const ways_out[RESOURCE_COUNT] = {
+        [ON_CPU] = "ask for cores or a node of your own (such as sbatch --exclusive)",
+        [ON_DISK] = "move your files to another disk, or ask for a node of your own",
+        [ON_MEMORY] = "ask for memory of your own (such as sbatch --mem), or for another node",
+        [ON_NETWORK] = "run at another time, or on a node of your own"};
+    const char *uid = facts_get(&f->node->facts, FACT_UID);
+    bool is_root =
+        asked_for ? span_lists(span_of("root 0"), ' ', asked_for) : !uid || strcmp(uid, "0") == 0;
+    bool is_own =
+        f->culprit.ours || (!asked_for && uid && f->culprit.uid == strtoll(uid, NULL, 10));
+    bool by_stranger = f->culprit.command
+                           ? !is_own
+                           : harms_ours(f) && f->kind != KIND_STUCK && f->kind != KIND_OOM;
+
+    if (f->just_busy || is_root || !by_stranger)
+        return;
+    if (harms_ours(f))
+        finding_advise(
+            f, "%s is not yours: %s, or show this to %s.",
+            f->culprit.command ? f->culprit.command : "What takes it", ways_out[f->resource],
+            f->culprit.user && f->culprit.uid > 0 ? f->culprit.user : "the administrator");
+    else
+        finding_advise(f, "This did not delay your work. If it matters to you, show it to %s.",
+                       f->culprit.user && f->culprit.uid > 0 ? f->culprit.user
+                                                             : "the administrator");
+}
+
+static bool involves(const struct finding *f, const char *user)
+{
+    const struct filter filter = {.user = user};
+
+    VEC_EACH(victim, f->victims)
+        if (filter_wants_user(&filter, victim->node, victim->uid))
+            return true;
+    return !user ||
+           (f->culprit.command && filter_wants_user(&filter, f->culprit.node, f->culprit.uid));
+}
+
+/* Among findings that cost nobody time, the surprising comes before the merely busy. */
+static int interest_in(const struct finding *f)
+{
+    static const int by_kind[KIND_HOG + 1] = {[KIND_STRAGGLER] = 1,
+                                              [KIND_UNUSUAL] = 2,
+                                              [KIND_MILLIBOTTLENECK] = 3,
+                                              [KIND_IDLE_ALLOCATION] = 4,
+                                              [KIND_ZOMBIE] = 4,
+                                              [KIND_OUTLIER] = 5,
+                                              [KIND_LEAK] = 6,
+                                              [KIND_FORK_STORM] = 6};
+
+    if (f->severity > SEVERITY_INFO)
+        return 0;
+    if (f->just_busy)
+        return f->kind == KIND_MILLIBOTTLENECK ? -2 : -1;
+    /* The odd burst on one core is what any periodic job makes. */
+    return f->kind == KIND_MILLIBOTTLENECK && f->weight < 0.3 ? 1 : by_kind[f->kind];
+}
+
+static int worst_first(const void *left, const void *right)
+{
+    const struct finding *a = left, *b = right;
+    const int orders[] = {
+        COMPARE(b->leads, a->leads),
+        COMPARE(b->severity, a->severity),
+        COMPARE(interest_in(b), interest_in(a)),
+        a->severity == SEVERITY_INFO ? COMPARE(!a->culprit.command, !b->culprit.command) : 0,
+        COMPARE(b->lost_seconds + b->weight, a->lost_seconds + a->weight),
+        strverscmp(a->node->name, b->node->name),
+        COMPARE(a->episodes.items[0].start_us, b->episodes.items[0].start_us)};
+
+    for (size_t i = 0; i < COUNT_OF(orders); i++)
+        if (orders[i])
+            return orders[i];
+    return COMPARE(a->culprit.pid, b->culprit.pid);
+}
+
+struct diagnosis conclude(const exam_list *all, const struct recording *r)
+{
+    struct diagnosis d = {.about_work = workload_describe(all)};
+    const struct subject *subject = all->count ? all->items[0]->subject : &(struct subject){0};
+
+    exams_report(all, r, &d.findings);
+    fold_symptoms(&d.findings);
+    VEC_EACH(f, d.findings) {
+        /* Without a command, what is the user's and harms nobody need not be their job. */
+        f->leads =
+            d.about_work && concerns_ours(f) && (f->severity > SEVERITY_INFO || f->culprit.wrapped);
+        if (d.about_work)
+            advise_the_user(f, subject->user);
+        if (!involves(f, subject->user))
+            f->episodes.count = 0;
+    }
+    findings_sweep(&d.findings);
+    VEC_SORT(d.findings, worst_first);
+    return d;
+}
+
+bool diagnosis_reaches(const struct diagnosis *d, enum severity least)
+{
+    VEC_EACH(f, d->findings)
+        if (f->severity >= least)
+            return true;
+    return false;
+}
+
+void diagnosis_free(struct diagnosis *d)
+{
+    VEC_EACH(f, d->findings)
+        finding_free(f);
+    VEC_FREE(d->findings);
+    text_list_free(&d->blind_spots);
+    free(d->about_work);
+}

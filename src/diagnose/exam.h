@@ -1,0 +1,89 @@
+/* The examination of one node: what its detectors share, and the detectors. Private to diagnose/.
+ *
+ * It is fed the node's batches, by a replay or as they arrive, and can report at any time. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/units.h"
+#include "diagnose/naming.h"
+#include "diagnose/signals.h"
+#include "diagnose/thresholds.h"
+
+struct exam;
+typedef VEC(struct exam *) exam_list;
+
+/* A bounded state machine. Its state starts as zeros, and any of its functions may be NULL. */
+struct detector {
+    size_t state_bytes;
+    void (*on_batch)(void *state, struct exam *x);
+    void (*on_window)(void *state, const struct exam *x);
+    void (*on_step)(void *state, const struct exam *x);
+    /* The batches end, or break off: whatever waits for hindsight is to be judged now. */
+    void (*on_end)(void *state, struct exam *x);
+    void (*report)(const void *state, const struct exam *x, finding_list *findings);
+    /* After every node has reported, for what takes several to see. It may change the findings. */
+    void (*compare)(const exam_list *all, const struct recording *r, finding_list *findings);
+    void (*release)(void *state);
+};
+
+/* clang-format off */
+#define DETECTORS(X) \
+    X(millibottleneck) X(cpu_rivals) X(io_rivals) X(throttled) X(oversubscribed) X(hog) X(leak) \
+    X(disk_leak) X(oom) X(fork_storm) X(stuck) X(zombie) X(idle_allocation) X(silent) X(guests) \
+    X(outlier) X(straggler) X(unusual) X(workload)
+/* clang-format on */
+
+#define DETECTOR_AS_DECLARATION(name) extern const struct detector name##_detector;
+#define DETECTOR_AS_PLACE(name) PLACE_OF_##name,
+DETECTORS(DETECTOR_AS_DECLARATION)
+enum { DETECTORS(DETECTOR_AS_PLACE) DETECTOR_COUNT };
+#define EXAM_STATE(x, name) ((x)->states[PLACE_OF_##name])
+
+struct exam {
+    const struct recorded_node *node;
+    const struct thresholds *thresholds;
+    const struct subject *subject;
+    bool only_learning;        /* from a baseline */
+    const struct moment *now;  /* only while a batch is being fed */
+    struct run run;            /* of the latest batch; its clock is borrowed */
+    int64_t first_us, last_us; /* UTC; 0 until there is a batch */
+    double memory_bytes;       /* 0 if unknown */
+    struct roster roster;
+    struct meters meters;
+    struct history history;
+    struct window window;
+    struct signals signals;
+    void *states[DETECTOR_COUNT];
+};
+
+/* All three are borrowed. */
+NEVER_NULL struct exam *exam_new(const struct recorded_node *node,
+                                 const struct thresholds *thresholds,
+                                 const struct subject *subject);
+void exam_feed(struct exam *x, const struct moment *m);
+void exam_end(struct exam *x);
+void exam_free(struct exam *x);
+/* What every detector has to say so far. */
+void exams_report(const exam_list *all, const struct recording *r, finding_list *findings);
+
+/* True if one of the episodes is as long as --set lasting-seconds asks, or they add up to more. */
+bool exam_finds_lasting(const struct exam *x, const episode_list *episodes);
+/* A threshold of time, cut by up to a third where the recording is hardly longer. */
+int64_t exam_least_us(const struct exam *x, double seconds);
+/* The time for which quotas held the process's cgroups back in this window. */
+double exam_throttled_us(const struct exam *x, const struct member *m);
+/* True if there may be processes that the node does not show. */
+bool exam_has_hidden(const struct exam *x);
+
+/* The memory that a process may have together with the others under the same limit. */
+struct allowance {
+    struct span cgroup; /* empty for the node */
+    double limit_bytes, free_bytes;
+};
+
+/* While a batch is being fed. */
+struct allowance exam_allowance(const struct exam *x, const struct member *m);
+/* Of those under that limit, the program that has grown the most in about the last minute. One that
+ * is still growing comes before one that took as much when it started. */
+struct share exam_top_grower(const struct exam *x, struct span cgroup);

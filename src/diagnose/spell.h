@@ -1,0 +1,27 @@
+/* What is kept of something that holds for window after window: when, and by whom. Private to
+ * diagnose/. */
+#pragma once
+
+#include "diagnose/window.h"
+
+/* What the ledgers and the figures mean is up to each detector. */
+struct spell {
+    episode_list episodes;
+    double length_us;
+    struct ledger amounts, lost_us;
+    double figures[4];
+    char *name;
+};
+
+/* A zeroed one is ready. */
+struct spells {
+    struct map by_key;
+};
+
+#define SPELLS_EACH(each, all) MAP_EACH(const struct spell, each, (all).by_key)
+
+/* Adds the window to the key's spell, unless it has it. When there are too many, the shortest of
+ * those that are over is forgotten; NULL if none is. */
+struct spell *spells_note(struct spells *spells, uint64_t key, const struct window *w);
+/* For a detector's `release`, if its state begins with these. */
+void spells_free(void *spells);

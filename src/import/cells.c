@@ -1,0 +1,182 @@
+#include "import/cells.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "query/times.h"
+
+enum { LONGEST_CELL = 63, GROUP_DIGITS = 3 };
+
+static bool is_missing(const char *text)
+{
+    static const char *const words[] = {"",    "-",    "--",   "?",   "na", "n/a", "#n/a",
+                                        "nan", "null", "none", "\\N", "–",  "—"};
+
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strcasecmp(text, words[i]) == 0)
+            return true;
+    return false;
+}
+
+/* Leaves out what only groups digits or names a percentage, and makes a minus sign plain. */
+static void copy_plainly(struct span cell, char *text)
+{
+    static const char *const dropped[] = {" ",           "'", "%", "\xc2\xa0", "\xe2\x80\xaf",
+                                          "\xe2\x80\x99"};
+
+    while (cell.len > 0) {
+        size_t skip = 0;
+
+        for (size_t i = 0; i < COUNT_OF(dropped) && !isdigit((unsigned char)*cell.at); i++)
+            skip = span_starts(cell, dropped[i]) ? strlen(dropped[i]) : skip;
+        if (span_starts(cell, "\xe2\x88\x92")) {
+            *text++ = '-';
+            skip = 3;
+        } else if (skip == 0) {
+            *text++ = *cell.at;
+        }
+        cell = span_skip(cell, MAX(skip, 1));
+    }
+    *text = '\0';
+}
+
+static enum decimal_mark mark_shown_by(const char *text)
+{
+    const char *point = strrchr(text, '.'), *comma = strrchr(text, ','),
+               *last = point ? point : comma;
+
+    if (point && comma)
+        return point > comma ? MARK_POINT : MARK_COMMA;
+    if (!last)
+        return MARK_UNKNOWN;
+    if (strchr(text, *last) != last)
+        return point ? MARK_COMMA : MARK_POINT;
+    const char *digits = text + strspn(text, "+-");
+    bool may_group = strlen(last + 1) == GROUP_DIGITS &&
+                     strspn(last + 1, "0123456789") == GROUP_DIGITS && last > digits &&
+                     last - digits <= GROUP_DIGITS && *digits != '0';
+
+    return may_group ? MARK_UNKNOWN : point ? MARK_POINT : MARK_COMMA;
+}
+
+static bool read_with(const char *text, enum decimal_mark mark, double *number)
+{
+    char plain[LONGEST_CELL + 1], *to = plain, *end, decimal = mark == MARK_COMMA ? ',' : '.';
+
+    for (; *text; text++) {
+        if (*text == decimal)
+            *to++ = '.';
+        else if (*text != '.' && *text != ',')
+            *to++ = *text;
+        else if (strspn(text + 1, "0123456789") != GROUP_DIGITS)
+            return false;
+    }
+    *to = '\0';
+    *number = strtod(plain, &end);
+    return end > plain && !*end && isfinite(*number) && !strpbrk(plain, "xX");
+}
+
+enum cell_result read_number(struct span cell, enum decimal_mark *mark, double *number)
+{
+    char text[LONGEST_CELL + 1];
+
+    if (cell.len > LONGEST_CELL)
+        return CELL_OTHER;
+    copy_plainly(cell, text);
+    if (!isdigit((unsigned char)*text) && is_missing(text))
+        return CELL_EMPTY;
+    enum decimal_mark shown = *mark ? *mark : mark_shown_by(text);
+
+    if (!read_with(text, shown, number))
+        return CELL_OTHER;
+    *mark = shown;
+    return !shown && strchr(text, ',') ? CELL_AMBIGUOUS : CELL_READ;
+}
+
+static int64_t month_named(struct span *rest)
+{
+    static const char names[] = "janfebmaraprmayjunjulaugsepoctnovdec";
+
+    for (int64_t month = 0; month < 12 && rest->len >= 3; month++) {
+        if (strncasecmp(rest->at, names + 3 * month, 3) == 0) {
+            while (rest->len > 0 && isalpha((unsigned char)*rest->at))
+                *rest = span_skip(*rest, 1);
+            return month + 1;
+        }
+    }
+    return 0;
+}
+
+/* Takes three numbers, of which one may be a month's name; *named is then 1 + its place. */
+static bool take_date_parts(struct span *rest, int64_t *parts, size_t *named)
+{
+    for (size_t i = 0; i < 3; i++) {
+        size_t gap = 0;
+
+        while (i > 0 && gap < rest->len && strchr("-/., ", rest->at[gap]))
+            gap++;
+        *rest = span_skip(*rest, gap);
+        if ((parts[i] = month_named(rest)) > 0)
+            *named = i + 1;
+        else if (rest->len == 0 || !isdigit((unsigned char)*rest->at) ||
+                 !span_integer(rest, &parts[i]) || (uint64_t)parts[i] > 9999)
+            return false;
+    }
+    return true;
+}
+
+/* Appends the time of day and the zone as ISO 8601 has them. */
+static void add_clock(char *iso, size_t size, struct span rest)
+{
+    char text[LONGEST_CELL + 1];
+    int64_t hour;
+
+    rest = span_skip(rest, span_starts(rest, "T") || span_starts(rest, ","));
+    if (!span_integer(&rest, &hour)) {
+        snprintf(iso, size, "%.*s", SPAN_ARG(span_trim(rest)));
+        return;
+    }
+    snprintf(text, sizeof(text), "%.*s", SPAN_ARG(rest));
+    char *am = strcasestr(text, "am"), *half = am ? am : strcasestr(text, "pm");
+    char *zone = strstr(text, "UTC") ? strstr(text, "UTC") : strstr(text, "GMT");
+
+    if (zone) /* an offset may follow, as in GMT+02:00 */
+        memcpy(zone, zone[3] ? "   " : "Z  ", 3);
+    if (half && hour <= 12) {
+        hour = hour % 12 + (am ? 0 : 12);
+        memmove(half, half + 2, strlen(half + 2) + 1);
+    }
+    snprintf(iso, size, "T%02" PRId64, hour);
+    copy_plainly(span_of(text), iso + strlen(iso));
+}
+
+enum cell_result read_date(struct span cell, enum date_order *order, int64_t *utc_us)
+{
+    int64_t parts[3];
+    size_t named = 0;
+    char iso[3 * LONGEST_CELL];
+    bool dotted = memchr(cell.at, '.', MIN(cell.len, 3)) != NULL;
+
+    if (cell.len > LONGEST_CELL || !take_date_parts(&cell, parts, &named))
+        return CELL_OTHER;
+    bool year_first = parts[0] > 31,
+         is_open = !year_first && !named && !dotted && parts[0] != parts[1];
+    enum date_order shown = parts[0] > 12 ? DAY_FIRST : parts[1] > 12 ? MONTH_FIRST : ORDER_UNKNOWN;
+    bool month_first = named ? named == 1 : !dotted && (*order ? *order : shown) == MONTH_FIRST;
+    int64_t year = year_first ? parts[0]
+                              : parts[2] + (parts[2] < 70    ? 2000
+                                            : parts[2] < 100 ? 1900
+                                                             : 0);
+    int len =
+        snprintf(iso, sizeof(iso), "%04" PRId64 "-%02" PRId64 "-%02" PRId64, year,
+                 parts[!year_first && month_first ? 0 : 1], parts[year_first ? 2 : month_first]);
+
+    add_clock(iso + len, sizeof(iso) - (size_t)len, cell);
+    if (!parse_iso_time(span_of(iso), utc_us) || *utc_us <= 0)
+        return CELL_OTHER;
+    *order = is_open && !*order ? shown : *order;
+    return is_open && !*order ? CELL_AMBIGUOUS : CELL_READ;
+}

@@ -1,0 +1,20 @@
+/* Numbers and times as spreadsheets and people write them. */
+#pragma once
+
+#include "base/span.h"
+
+/* What can be written two ways is settled for a whole file, by an option or by its other cells. */
+enum decimal_mark { MARK_UNKNOWN, MARK_POINT, MARK_COMMA };
+enum date_order { ORDER_UNKNOWN, DAY_FIRST, MONTH_FIRST };
+
+enum cell_result {
+    CELL_READ,
+    CELL_EMPTY, /* or NA and the like */
+    CELL_OTHER,
+    CELL_AMBIGUOUS, /* 1,234 or 03/04/2026, while the file's way is unknown */
+};
+
+/* If *mark is unknown and the cell can be read only one way, it is set. */
+enum cell_result read_number(struct span cell, enum decimal_mark *mark, double *number);
+/* A date, with or without a time; local unless it has a zone. The same goes for *order. */
+enum cell_result read_date(struct span cell, enum date_order *order, int64_t *utc_us);

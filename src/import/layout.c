@@ -1,0 +1,153 @@
+#include "import/layout.h"
+
+#include <ctype.h>
+
+enum { ROWS_LOOKED_AT = 100 };
+
+static bool is_date(struct span cell)
+{
+    int64_t utc_us;
+
+    return read_date(cell, &(enum date_order){0}, &utc_us) != CELL_OTHER;
+}
+
+static bool is_number(struct span cell, double least)
+{
+    double number;
+    enum cell_result result = read_number(cell, &(enum decimal_mark){0}, &number);
+
+    return (result == CELL_READ || result == CELL_AMBIGUOUS) && number >= least;
+}
+
+/* How many of a row's cells are numbers or dates. */
+static size_t values_in(const struct rows *r)
+{
+    size_t count = 0;
+
+    VEC_EACH(cell, r->cells)
+        count += is_date(*cell) || is_number(*cell, -1e308);
+    return count;
+}
+
+static bool is_data(const struct rows *r)
+{
+    size_t values = values_in(r);
+
+    return !span_starts(r->cells.items[0], "#") &&
+           (values >= 2 || (values == 1 && r->cells.count == 1));
+}
+
+/* The one under which the most rows hold several values. A comma comes last, since it may be a
+ * decimal mark. */
+static char find_delimiter(struct span text)
+{
+    size_t most = 0;
+    char best = ',';
+
+    for (const char *delimiter = "\t;|,"; *delimiter; delimiter++) {
+        struct rows r = {.rest = text, .delimiter = *delimiter};
+        size_t score = 0;
+
+        for (int i = 0; i < ROWS_LOOKED_AT && rows_next(&r); i++)
+            score += values_in(&r) >= 2;
+        if (score > 2 * most) {
+            most = score;
+            best = *delimiter;
+        }
+        VEC_FREE(r.cells);
+    }
+    return best;
+}
+
+static int column_named(const text_list *names, const char *any_of)
+{
+    struct span word;
+
+    for (struct span rest = span_of(any_of); span_word(&rest, &word);) {
+        VEC_EACH(name, *names) {
+            char letters[16] = "", *to = letters;
+
+            /* Up to a unit, as in "Time (UTC)". */
+            for (const char *c = *name;
+                 *c && !strchr("([", *c) && to + 1 < letters + sizeof(letters); c++)
+                if (isalnum((unsigned char)*c))
+                    *to++ = (char)tolower((unsigned char)*c);
+            if (span_is(word, letters))
+                return (int)(name - names->items);
+        }
+    }
+    return NO_COLUMN;
+}
+
+static void find_time(struct layout *l, const struct rows *data)
+{
+    l->time = l->clock = NO_COLUMN;
+    for (size_t i = data->cells.count; i-- > 0;)
+        l->time = is_date(data->cells.items[i]) ? (int)i : l->time;
+    if (l->time != NO_COLUMN) {
+        struct span date = rows_cell(data, (size_t)l->time),
+                    next = rows_cell(data, (size_t)l->time + 1);
+
+        if (!memchr(date.at, ':', date.len) && memchr(next.at, ':', next.len) && !is_date(next))
+            l->clock = l->time + 1;
+        return;
+    }
+    l->time =
+        column_named(&l->names, "timestamp time epoch unixtime ts datetime t seconds elapsed");
+    if (l->time == NO_COLUMN && data->cells.count > 1 &&
+        is_number(data->cells.items[0], EARLIEST_UNIX_TIME) && !l->has_header)
+        l->time = 0;
+}
+
+static void take_names(struct layout *l, const struct rows *header, size_t columns)
+{
+    for (size_t i = 0; i < MAX(columns, header->cells.count); i++) {
+        struct span name = rows_cell(header, i);
+
+        name = span_trim(span_skip(name, i == 0 && span_starts(name, "#")));
+        char *text = name.len ? mem_text_n(name.at, name.len) : mem_format("column_%zu", i + 1);
+
+        VEC_PUSH(l->names, l->has_header && columns < 1000 && text_list_has(&l->names, text)
+                               ? mem_format("%s_%zu", text, i + 1)
+                               : mem_text(text));
+        free(text);
+    }
+}
+
+bool find_layout(struct span text, struct layout *l)
+{
+    struct rows r = {.rest = text, .delimiter = find_delimiter(text)}, header = {0};
+    size_t widest = 0;
+    bool found = false;
+
+    *l = (struct layout){.first_row = r};
+    for (int i = 0; i < ROWS_LOOKED_AT && !found; i++) {
+        struct rows before = {r.rest, r.delimiter, r.line, r.next_line, false, {0}};
+
+        if (!rows_next(&r))
+            break;
+
+        found = is_data(&r) ||
+                (header.cells.count > 1 && r.cells.count > 0 && is_date(r.cells.items[0]));
+        l->first_row = before;
+        /* Of several rows of words, the header is the first of the widest; one of units follows it.
+         */
+        if (!found && r.cells.count > widest) {
+            widest = r.cells.count;
+            header.cells.count = 0;
+            VEC_EACH(cell, r.cells)
+                VEC_PUSH(header.cells, *cell);
+        }
+    }
+    l->has_header = header.cells.count > 0 && (header.cells.count > 1 || r.cells.count == 1);
+    header.cells.count *= l->has_header;
+    if (found) {
+        take_names(l, &header, r.cells.count);
+        find_time(l, &r);
+        l->node = column_named(&l->names, "node host hostname");
+        l->metric = column_named(&l->names, "metric");
+    }
+    VEC_FREE(r.cells);
+    VEC_FREE(header.cells);
+    return found;
+}

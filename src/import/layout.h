@@ -1,0 +1,20 @@
+/* Finds how a table is laid out: its delimiter, its header, and what each column holds. */
+#pragma once
+
+#include "import/cells.h"
+#include "import/rows.h"
+
+#define EARLIEST_UNIX_TIME 1e8 /* a smaller number counts seconds from the start */
+
+enum { NO_COLUMN = -1 };
+
+struct layout {
+    struct rows first_row; /* positioned before the first row of data; it owns nothing */
+    text_list names;       /* one for each column */
+    bool has_header;
+    /* A time may be spread over two columns. Each of these is NO_COLUMN if there is none. */
+    int time, clock, node, metric;
+};
+
+/* False if no row near the start holds a number. The caller frees `names`. */
+bool find_layout(struct span text, struct layout *layout);

@@ -1,0 +1,58 @@
+#include "import/rows.h"
+
+static struct span trimmed(struct span cell)
+{
+    for (cell = span_trim(cell); span_starts(cell, "\xc2\xa0");)
+        cell = span_trim(span_skip(cell, 2));
+    while (cell.len >= 2 && memcmp(cell.at + cell.len - 2, "\xc2\xa0", 2) == 0)
+        cell = span_trim((struct span){cell.at, cell.len - 2});
+    return cell;
+}
+
+/* The closing quote of a cell that begins with one; NULL if there is none, and it is plain text. */
+static const char *closing_quote(const char *at, const char *end, size_t *lines)
+{
+    size_t breaks = 0;
+
+    for (at++; at < end; at += *at == '"' ? 2 : 1) {
+        if (*at == '"' && (at + 1 == end || at[1] != '"')) {
+            *lines += breaks;
+            return at;
+        }
+        breaks += *at == '\n';
+    }
+    return NULL;
+}
+
+/* False once the row has ended. */
+static bool take_cell(struct rows *r)
+{
+    const char *at = r->rest.at, *end = at + r->rest.len, *start;
+
+    while (at < end && *at == ' ')
+        at++;
+    const char *quote = at < end && *at == '"' ? closing_quote(at, end, &r->next_line) : NULL;
+
+    start = at + (quote != NULL);
+    for (at = quote ? quote : at; at < end && *at != r->delimiter && *at != '\n' && *at != '\r';)
+        at++;
+    VEC_PUSH(r->cells, trimmed((struct span){start, (size_t)((quote ? quote : at) - start)}));
+    bool goes_on = at < end && *at == r->delimiter;
+
+    r->is_cut_short = at == end;
+    at += at + 1 < end && *at == '\r' && at[1] == '\n';
+    r->rest = span_skip(r->rest, (size_t)(at - r->rest.at) + 1);
+    return goes_on;
+}
+
+bool rows_next(struct rows *r)
+{
+    for (r->cells.count = 0; r->cells.count == 0 && r->rest.len > 0; r->next_line++) {
+        r->line = r->next_line + 1;
+        while (take_cell(r))
+            continue;
+        while (r->cells.count > 0 && VEC_LAST(r->cells).len == 0)
+            r->cells.count--;
+    }
+    return r->cells.count > 0;
+}

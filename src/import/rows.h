@@ -1,0 +1,21 @@
+/* Splits delimited text into rows and cells, with quotes as in RFC 4180. */
+#pragma once
+
+#include "base/span.h"
+
+struct rows {
+    struct span rest;
+    char delimiter;
+    size_t line, next_line; /* where the row begins, from 1, and how many lines are behind it */
+    bool is_cut_short;      /* the text ended without a line break */
+    /* Trimmed, and without their outer quotes. They point into the text. */
+    VEC(struct span) cells;
+};
+
+/* Skips rows that have nothing in them, and leaves out empty cells at a row's end. */
+bool rows_next(struct rows *r);
+
+static inline struct span rows_cell(const struct rows *r, size_t column)
+{
+    return column < r->cells.count ? r->cells.items[column] : span_of("");
+}

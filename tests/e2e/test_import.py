@@ -1,0 +1,103 @@
+"""CSV files as people save them, and `unusual` on what they hold."""
+
+import gzip
+import math
+from pathlib import Path
+
+import pytest
+
+from helpers import RECORDING, findings, lapwing, query
+
+MARCH_14 = 1773446400
+CLEAN = "time,load,free\n2026-03-14 13:00:00,0.5,1234.25\n2026-03-14 13:01:00,-2,\n2026-03-14 13:02:00,0.125,7\n"
+VALUES = [(46800, "free", 1234.25), (46800, "load", 0.5), (46860, "load", -2), (46920, "free", 7),
+          (46920, "load", 0.125)]
+
+
+@pytest.fixture(autouse=True)
+def in_utc(monkeypatch):
+    monkeypatch.setenv("TZ", "UTC")
+
+
+def load(content, *options, status=0, name="web1.csv"):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return lapwing("import", name, "-o", RECORDING, *options, status=status).stderr
+
+
+def stored():
+    return [(row["time"] - MARCH_14, row["metric"], row["value"])
+            for row in query("SELECT time, metric, value FROM samples ORDER BY 1, 2")]
+
+
+@pytest.mark.parametrize("content", [
+    CLEAN, gzip.compress(CLEAN.encode()), CLEAN.encode("utf-16"), CLEAN.encode("utf-8-sig"),
+    CLEAN.replace("\n", "\r\n"), CLEAN.replace(",", "\t"), CLEAN.replace(",", ";").replace(".", ","),
+    "Load of web1\n\n" + CLEAN.replace("-2,\n", "-2,N/A\n\ntime,load,free\n").rstrip(),
+    CLEAN.replace("1234.25", '"1,234.25"').replace("load", '"load"'),
+    CLEAN.replace("2026-03-14 13", "3/14/2026 1").replace(":00,", ":00 PM,"),
+    CLEAN.replace("2026-03-14 13", "14 Mar 2026 15").replace(":00,", ":00+02:00,"),
+    CLEAN.replace("time", "date,time").replace("14 ", "14,"),
+    "free,load,timestamp\n" + "".join(f"{free},{load},{(MARCH_14 + time) * 1000}\n" for free, load, time in
+                                      ((7, 0.125, 46920), ("", -2, 46860), (1234.25, 0.5, 46800))),
+    "time,metric,value\n" + "".join(f"{MARCH_14 + time},{name},{value}\n" for time, name, value in VALUES),
+], ids="clean gzip utf-16 bom crlf tabs semicolons title quotes american named-month two-columns "
+       "backwards-in-ms long".split())
+def test_a_file_as_people_save_it_gives_the_same_values(content):
+    assert "skipped 0" in load(content)
+    assert stored() == VALUES and query("SELECT node, method FROM nodes") == [
+        {"node": "web1", "method": "import"}]
+    lapwing("check", RECORDING)
+
+
+def test_what_is_left_out_is_counted_and_shown():
+    said = load(CLEAN.replace("free", "free,note").replace("-2,", "oops,,fine") + "Total,3,4\n2026-03-14 13:0")
+    assert "read 3 rows and skipped 2" in said and "line 5, 'Total'" in said
+    assert "line 3, 'oops'" in said and "the column note" in said
+
+
+@pytest.mark.parametrize("content, cause, remedy", [
+    ("time,x\n03/04/2026 10:00,1\n", "line 2: '03/04/2026 10:00'", ("--dates", "dmy")),
+    ('time,x\n2026-04-03 10:00,"1,000"\n', "line 2: '1,000'", ("--decimal", "comma")),
+    ("1\n", "no column of times", ("--interval", "1m", "--start", "2026-04-03T10:00"))])
+def test_what_is_ambiguous_is_refused_with_the_option_that_settles_it(content, cause, remedy):
+    said = load(content, status=1)
+    assert cause in said and remedy[0] in said and not Path(RECORDING).exists()
+    load(content, *remedy)
+    assert [(time, value) for time, _, value in stored()] == [(20 * 86400 + 36000, 1)]
+
+
+def test_no_file_is_lost_to_a_bad_import():
+    load(CLEAN)
+    assert "exists" in load(CLEAN, status=1)
+    for content, cause in ((b"", "no table"), (b"\x7fELF\0", "not text"), ("a,b\nc,d\n", "no table"),
+                           (gzip.compress(CLEAN.encode())[:40], "cannot read web1.csv")):
+        assert cause in load(content, "--force", status=1)
+    assert "both read and written" in lapwing("import", "web1.csv", "-o", "web1.csv", "--force", status=1).stderr
+    assert stored() == VALUES
+
+
+def test_files_merge_by_node():
+    Path("more.csv").write_text(f"host,time,load\nweb1,{MARCH_14},9\nweb2,{MARCH_14},8\n")
+    load(CLEAN, "more.csv")
+    assert query("SELECT node, count(*) AS n FROM samples GROUP BY 1") == [{"node": "web1", "n": 6},
+                                                                           {"node": "web2", "n": 1}]
+
+
+def daily(days, odd_at=None):
+    rows = range(days.start * 288, days.stop * 288)
+    return "time,requests,temperature\n" + "".join(
+        f"{MARCH_14 + 300 * row},{95 if row == odd_at else 50 - 45 * math.cos(row * math.pi / 144) + row % 7:.1f},"
+        f"{40 + row % 3}\n" for row in rows)
+
+
+def test_a_daytime_level_at_night_is_unusual_by_the_files_past_or_by_a_baseline():
+    midnight = 6 * 288
+    load(daily(range(8), midnight))
+    [found] = [f for f in findings("unusual") if f["start"] > MARCH_14 + 86400]
+    assert found["start"] < MARCH_14 + 300 * midnight == found["end"] and found["series"] == ["requests"]
+    assert "at this time of day" in found["evidence"][0] and found["culprit"] is None
+    load(daily(range(5)), "--force")
+    Path(RECORDING).rename("before.lap")
+    load(daily(range(6, 7), midnight + 2))
+    assert [f["end"] for f in findings("unusual", "--baseline", "before.lap")] == [
+        MARCH_14 + 300 * (midnight + 2)]
