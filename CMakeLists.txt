@@ -16,6 +16,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wv
                     -ffunction-sections -fdata-sections)
 include_directories(src)
 
+include(CheckIPOSupported)
+check_ipo_supported(RESULT HAS_IPO)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET sqlite3 libzstd libevent_core jansson zlib)
@@ -63,6 +65,13 @@ endforeach()
 
 add_executable(multiply bench/multiply.c)
 target_link_libraries(multiply hub)
+
+# A replay is mostly calls of small functions in other files.
+set_target_properties(node hub lapwing multiply PROPERTIES INTERPROCEDURAL_OPTIMIZATION ${HAS_IPO})
+
+foreach(target node hub lapwing)
+    target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3>)
+endforeach()
 
 if(LAPWING_UNIT_TESTS)
     enable_testing()

@@ -44,7 +44,7 @@ def measure(most_seconds: int, report: Report) -> None:
         walls, cpus, outputs = zip(*(time_run(LAPWING, "why", "--json", many) for _ in range(RUNS)))
         _, check_cpu, _ = time_run(LAPWING, "check", many)
         print(f"\n{NODES} nodes for an hour, {many.stat().st_size >> 20} MiB, "
-              f"{len(json.loads(outputs[0])['findings'])} findings: `why` took {statistics.median(cpus):.1f} s "
-              f"of CPU time, and `check` {check_cpu:.1f} s")
+              f"{len(json.loads(outputs[0])['findings'])} findings: `why` took "
+              f"{statistics.median(cpus):.1f} s of CPU time, and `check` {check_cpu:.1f} s")
     report.add(f"why on an hour of {NODES} nodes, the median of {RUNS}", f"{statistics.median(walls):.2f} s",
                "3 s", statistics.median(walls) < 3)

@@ -44,7 +44,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=9, help="of all the faults (9, for over 200 runs)")
     parser.add_argument("--only", action="append", metavar="TEXT", help="the drills with this in their name")
     parser.add_argument("--folder", type=Path, help="for the recordings (build/drills/SEED)")
-    parser.add_argument("--rescore", action="store_true", help="score what is in --folder, and record nothing")
+    parser.add_argument("--rescore", action="store_true", help="score what is in --folder; record nothing")
     parser.add_argument("--data", type=Path, default=REPOSITORY.parent / "shared/data",
                         help="has the labelled sets, in the folders nab and smd (../shared/data)")
     options = parser.parse_args()

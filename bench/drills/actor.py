@@ -153,7 +153,8 @@ def hang(fifo: str) -> None:
     """A parent sleeps uninterruptibly until its child has execed, and this child never gets that far."""
     os.mkfifo(fifo)
     sleep_until(START)
-    os.posix_spawn("/bin/true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, fifo, os.O_RDONLY, 0)])
+    os.posix_spawn("/bin/true", ["true"], os.environ,
+                   file_actions=[(os.POSIX_SPAWN_OPEN, 0, fifo, os.O_RDONLY, 0)])
 
 
 @role

@@ -8,7 +8,8 @@ from .stage import FOREVER, RECORDER, Drill, Stage, Truth
 
 def memory_leak(stage: Stage) -> Truth:
     node, name, rate = stage.node(container=False), stage.name(), stage.between(2, 15)
-    group = stage.cgroup(memory_mib=int(rate * stage.between(40, 300))) if stage.random.random() < 0.6 else None
+    limit = int(rate * stage.between(40, 300))
+    group = stage.cgroup(memory_mib=limit) if stage.random.random() < 0.6 else None
     stage.decoys(node)
     stage.open()
     node.spawn("exec " + stage.actor(stage.name(), 0, "sawtooth", 2 * rate, stage.between(2, 4)), RECORDER)

@@ -21,9 +21,11 @@ def with_victim(stage: Stage) -> Node:
 
 def cpu_burst(stage: Stage) -> Truth:
     node, name, user = with_victim(stage), stage.name(), stage.random.choice(["bob", "root"])
-    length, moments = stage.between(0.08, 0.4), stage.moments(SECONDS, stage.between(1.2, 2.5))
-    node.spawn("exec " + stage.actor(name, 0, "bursts", stage.random.randint(2, 4) * len(CORES), length,
-                                     *moments), user)
+    length, period = stage.between(0.08, 0.4), stage.between(1.2, 2.5)
+    workers = stage.random.randint(2, 4) * len(CORES)
+    node.spawn("exec " + stage.random.choice([
+        stage.actor(name, 0, "bursts", workers, length, *stage.moments(SECONDS, period)),
+        f"load {name} {FOREVER} -t {workers} -b {int(1000 * length)} -e {int(1000 * period)}"]), user)
     stage.record(SECONDS)
     return Truth("millibottleneck", "cpu", culprits=[name], out_of_sight=stage.hides(user))
 

@@ -75,8 +75,8 @@ def unusual(stage: Stage) -> Truth:
     change = stage.between(13, 15) if has_baseline else stage.between(22, 24)
     stage.decoys(node)
     stage.open()
-    node.spawn("exec " + stage.actor(name, change, "work", 1, stage.between(0.02, 0.1), stage.between(0.5, 0.7)),
-               stage.anyone())
+    before, after = stage.between(0.02, 0.1), stage.between(0.5, 0.7)
+    node.spawn("exec " + stage.actor(name, change, "work", 1, before, after), stage.anyone())
     if has_baseline:
         stage.record(11, path=stage.recording.with_suffix(".baseline"))
     stage.record(8 if has_baseline else 29)

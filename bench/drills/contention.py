@@ -27,7 +27,8 @@ def cpu_neighbour(stage: Stage) -> Truth:
     if stage.random.random() < 0.5:
         names, command = [name], f"exec {pin} " + stage.actor(name, start, "work", workers, 0, 1)
     else:
-        names, command = ["stress-ng", "stress-ng-cpu"], stage.later(start, f"{pin} stress-ng --cpu {workers}")
+        names = ["stress-ng", "stress-ng-cpu"]
+        command = stage.later(start, f"{pin} stress-ng --cpu {workers}")
     node.spawn(command, user, stage.cgroup() if in_groups else None)
     stage.record(SECONDS)
     return Truth("noisy-neighbour", "cpu", culprits=names, out_of_sight=stage.hides(user))

@@ -57,7 +57,8 @@ def nab_cases(folder: Path) -> list[Case]:
     for name, windows in json.loads((folder / "windows.json").read_text()).items():
         table = list(csv.reader((folder / name).read_text().splitlines()))[1:]
         cases.append(Case([unix(time) for time, _ in table], [[float(value)] for _, value in table], 0,
-                          [(unix(start), unix(end)) for start, end in windows], find_unusual([folder / name])))
+                          [(unix(start), unix(end)) for start, end in windows],
+                          find_unusual([folder / name])))
     return cases
 
 
@@ -129,4 +130,5 @@ def measure(data: Path, report: Report) -> None:
         best = max(print_row(name, f"z over {limit}, of {window} rows", cases,
                              [events_over(case, each, limit) for case, each in zip(cases, scores[window])])
                    for window, limit in Z_SETTINGS)
-        report.add(f"F1 of unusual on {name}, against the best z-score", f"{own:.2f}", f"{best:.2f}", own > best)
+        report.add(f"F1 of unusual on {name}, against the best z-score", f"{own:.2f}", f"{best:.2f}",
+                   own > best)

@@ -70,7 +70,7 @@ class Stage(ExitStack):
         """A container's pressure is in its cgroup, where it cannot be hidden."""
         if container is None:
             container = self.sight != "no pressure files" and self.random.random() < 0.4
-        return self.lab.add(NodeSpec(own_cgroup=container, cores=cores, memory_mib=memory_mib,
+        return self.lab.add(NodeSpec(cgroup_namespace=container, cores=cores, memory_mib=memory_mib,
                                      setup=f"{SETUPS.get(self.sight, ':')}; {setup}"))
 
     def cgroup(self, cores: float | None = None, memory_mib: int | None = None,

@@ -19,6 +19,15 @@ static inline uint64_t cursor_unsigned(struct cursor *c)
 {
     uint64_t value = 0;
 
+    /* Most take one byte or two, and which it is cannot be predicted, so there is no branch on it.
+     */
+    if (c->left >= 2 && (c->at[0] & c->at[1] & 0x80) == 0) {
+        uint64_t first = (uint8_t)c->at[0], second = (uint8_t)c->at[1], more = first >> 7;
+
+        c->at += 1 + more;
+        c->left -= 1 + more;
+        return (first & 0x7f) | ((second << 7) & -more);
+    }
     for (unsigned shift = 0; shift < 64 && c->left > 0; shift += 7) {
         uint8_t byte = (uint8_t)*c->at++;
 
@@ -35,7 +44,7 @@ static inline int64_t cursor_signed(struct cursor *c)
 {
     uint64_t folded = cursor_unsigned(c);
 
-    return (int64_t)(folded & 1 ? ~(folded >> 1) : folded >> 1);
+    return (int64_t)((folded >> 1) ^ -(folded & 1));
 }
 
 /* An unsigned value that must not exceed `most`. */

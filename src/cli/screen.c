@@ -54,6 +54,11 @@ static bool place(struct screen *s, text_list *lines, size_t reserve)
     return fits;
 }
 
+static int by_name(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
 static entry_list entries_of(const struct diagnosis *d, bool all)
 {
     entry_list entries = {0};
@@ -78,6 +83,8 @@ static entry_list entries_of(const struct diagnosis *d, bool all)
         else
             VEC_PUSH(entries, (struct entry){.finding = f});
     }
+    VEC_EACH(e, entries)
+        VEC_SORT(e->other_nodes, by_name);
     return entries;
 }
 

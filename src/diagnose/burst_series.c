@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "diagnose/kinship.h"
+
 /* Every machine has the odd full tick and the odd slow sync. Bursts that delay nobody must add up
  * to this. */
 #define HARMLESS_CPU_US (100.0 * MILLISECOND)
@@ -167,7 +169,11 @@ static void report(const struct burst_series *series, enum resource resource,
     finding_add_losses(f, &series->waited_us, culprit.leader,
                        fmax(doubt * x->thresholds->burst_wait_ms * MILLISECOND,
                             VICTIM_SHARE_OF_BURSTS * series->length_us));
-    f->just_busy = !f->victims.count && series->count == 1;
+    /* The agent's own start is no trouble of the node's. */
+    if (series->count == 1 && culprit.leader &&
+        member_is_called(culprit.leader, "lapwing lapwing-agent"))
+        f->severity = SEVERITY_INFO;
+    f->just_busy = f->severity == SEVERITY_INFO && series->count == 1;
     f->provisional = series->count == 1 && x->last_us - f->episodes.items[0].end_us < NEXT_BURST_US;
     f->weight = f->victims.count ? 0 : series->length_us / 1e6;
     describe(f, series, culprit);

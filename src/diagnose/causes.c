@@ -106,8 +106,13 @@ static bool follows_from_same_trouble(const struct finding *symptom, const struc
     /* In lasting contention the cores' queues come and go, and anyone may seem to make a burst. */
     if (symptom->kind == KIND_MILLIBOTTLENECK && cause->kind != KIND_MILLIBOTTLENECK)
         return happens_in(symptom, cause) &&
-               (is_unexplained ||
-                (cause->resource == symptom->resource && symptom->period_seconds == 0));
+               (cause->resource == symptom->resource
+                    ? !symptom->culprit.command || symptom->period_seconds == 0
+                    : is_unexplained);
+    /* One who catches up after another's bursts seems to make some of its own. */
+    if (symptom->kind == KIND_MILLIBOTTLENECK && cause->resource == symptom->resource &&
+        is_victim_of(&symptom->culprit, cause))
+        return symptom->period_seconds == 0 && 2 * symptom->episodes.count < cause->episodes.count;
     if (symptom->kind == KIND_MILLIBOTTLENECK)
         return cause->resource == symptom->resource
                    ? !symptom->culprit.command && cause->culprit.command &&

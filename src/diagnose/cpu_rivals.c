@@ -12,6 +12,7 @@
 #define LEAST_RIVAL_CORES 0.15
 #define CLEARLY_MORE 1.25
 #define SURE_WAIT_SHARE 0.25 /* where the cores are not known to be full */
+#define FULL_SHARE 0.8
 #define UNSEEN_KEY 1
 
 enum { MOST_VICTIMS_PER_WINDOW = 32 };
@@ -108,6 +109,21 @@ static struct contender unseen_rival(const struct cpu_rivals *d, const struct ex
     return (struct contender){NULL, cores, cores - habits_get(&d->habits, UNSEEN_KEY).use};
 }
 
+/* A team with more tasks than cores that runs in fits waits for itself, however little it uses. */
+static bool may_wait_for_itself(const struct exam *x, const struct team *t)
+{
+    const struct window *w = &x->window;
+    double cores = window_cores_of(w, t->all.member), tasks = 0;
+
+    VEC_EACH(a, w->activities) {
+        const struct process *p =
+            &w->teams.items[a->team] == t ? member_process(a->member, x->now->state) : NULL;
+
+        tasks += p ? fmax((double)p->values[PF_THREADS], 1) : 0;
+    }
+    return tasks > ceil(cores) && activity_demand_us(&t->all) < tasks * w->length_us * FULL_SHARE;
+}
+
 static bool find_culprit(const struct cpu_rivals *d, const struct exam *x,
                          const struct team *victim, double imposed_us, struct contender *culprit)
 {
@@ -126,6 +142,10 @@ static bool find_culprit(const struct cpu_rivals *d, const struct exam *x,
             outweighs(rival, *culprit))
             *culprit = rival;
     }
+    if (!window_is_saturated(w) &&
+        seen_cores < FULL_SHARE * window_cores_of(w, victim->all.member) &&
+        may_wait_for_itself(x, victim))
+        return false;
     struct contender unseen = unseen_rival(d, x, victim, seen_cores, imposed_us);
 
     /* Its waiting is not known, so its use counts for more. */
@@ -150,8 +170,12 @@ static double imposed_wait_us(const struct exam *x, const struct team *t)
                   exam_throttled_us(x, t->all.member) * t->all.used[PF_WAIT_US] / w->length_us;
     if (!window_is_saturated(w) && window_cores_of(w, t->all.member) >= w->cores)
         least_us = fmax(least_us, SURE_WAIT_SHARE * w->length_us);
+    bool ran_only_in_bursts =
+        t->all.used[PF_CPU_US] < w->burst_us[ON_CPU] * window_cores_of(w, t->all.member);
+
     if (exam_throttled_us(x, t->all.member) >= least_us ||
-        2 * w->burst_us[ON_CPU] * ceil(activity_demand_us(&t->all) / w->length_us) > imposed_us)
+        2 * w->burst_us[ON_CPU] * ceil(activity_demand_us(&t->all) / w->length_us) > imposed_us ||
+        ran_only_in_bursts)
         return 0;
     return imposed_us >= least_us ? imposed_us : 0;
 }

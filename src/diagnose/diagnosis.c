@@ -28,6 +28,8 @@ static void feed(struct exam *x, struct recording *r, struct filter filter)
 {
     filter.only_node = x->node->name;
     filter.carries_state = true;
+    filter.unread_fields = FIELD_BIT(PF_USER_MS) | FIELD_BIT(PF_VIRTUAL_KIB);
+    filter.unkept_fields = PROCESS_COUNTERS; /* the detectors take those from the batches */
     struct scan *scan = scan_open(r, &filter);
 
     for (const struct moment *m; (m = scan_next(scan));)

@@ -57,15 +57,19 @@ void exam_feed(struct exam *x, const struct moment *m)
     if (m->after_break)
         window_turn(&x->window);
     x->now = m;
-    x->run = *m->run;
+    if (!is_tick || m->after_break)
+        x->run = *m->run;
     x->first_us = x->first_us ? x->first_us : m->utc_us;
     x->last_us = m->utc_us;
     if (!is_tick || m->after_break)
         roster_feed(&x->roster, m, x->subject);
-    meters_feed(&x->meters, m);
+    if (!is_tick || m->after_break || m->batch->specs.count > 0)
+        meters_feed(&x->meters, m);
     history_feed(&x->history, m, &x->roster, &x->meters);
-    /* Only bursts are made of ticks, and there are twenty of those for each sample. */
-    for (size_t i = 0; i < (is_tick ? PLACE_OF_millibottleneck + 1 : DETECTOR_COUNT); i++)
+    bool stalled = x->history.stalls[ON_DISK].active | x->history.stalls[ON_MEMORY].active |
+                   x->history.stalls[ON_NETWORK].active;
+
+    for (size_t i = 0; (!is_tick || stalled) && i < DETECTOR_COUNT; i++)
         if (detectors[i]->on_batch)
             detectors[i]->on_batch(x->states[i], x);
     if (!is_tick && window_feed(&x->window, m, &x->history, &x->meters))

@@ -16,7 +16,7 @@ typedef VEC(struct exam *) exam_list;
 /* A bounded state machine. Its state starts as zeros, and any of its functions may be NULL. */
 struct detector {
     size_t state_bytes;
-    void (*on_batch)(void *state, struct exam *x);
+    void (*on_batch)(void *state, struct exam *x); /* of the ticks, only those in a stall */
     void (*on_window)(void *state, const struct exam *x);
     void (*on_step)(void *state, const struct exam *x);
     /* The batches end, or break off: whatever waits for hindsight is to be judged now. */

@@ -5,9 +5,17 @@
 
 /* The least that is worth a booking in a second, by field; 0 for those that no detector reads. */
 static const int64_t least_booked[PF_COUNT] = {
-    [PF_CPU_US] = 1000,      [PF_WAIT_US] = 2000,  [PF_BLOCKED_US] = 1,    [PF_SYSTEM_MS] = 20,
-    [PF_READ_BYTES] = 1,     [PF_WRITE_BYTES] = 1, [PF_MINOR_FAULTS] = 32, [PF_MAJOR_FAULTS] = 1,
+    [PF_CPU_US] = 1000,      [PF_WAIT_US] = 2000,  [PF_BLOCKED_US] = 1,     [PF_SYSTEM_MS] = 20,
+    [PF_READ_BYTES] = 1,     [PF_WRITE_BYTES] = 1, [PF_MINOR_FAULTS] = 256, [PF_MAJOR_FAULTS] = 1,
     [PF_RECEIVED_BYTES] = 1, [PF_SENT_BYTES] = 1,  [PF_OUTPUT_KIB] = 1};
+
+/* Hundreds of processes tick over on any node. They are booked only if they add up to something. */
+#define TICKING_OVER_US 5000
+#define NOTABLE_CORES 0.3
+/* No burst begins in a tick under these. Of such ticks, one in eight tells what is usual. */
+#define QUIET_CORES 0.45
+#define QUIET_QUEUE 0.1
+#define QUIET_TICKS_PER_LESSON 8U
 
 static void empty(struct segment *s)
 {
@@ -53,41 +61,87 @@ static void note_burst(struct history *h, enum resource resource, const struct b
     h->ended_us[resource] += (double)(burst->end_us - burst->start_us);
 }
 
-static void take_tick(struct history *h, const struct state *s)
+static bool is_quiet(const struct history *h, const struct state *s, double used_cores,
+                     double length_s)
 {
+    return used_cores < QUIET_CORES && h->cores >= 1 && h->saturation.last_tick_us &&
+           length_s * SECOND >= (double)SHORTEST_TICK_US &&
+           h->stalls[ON_CPU].usual_cores < QUIET_CORES && !h->saturation.active &&
+           !h->stalls[ON_CPU].active && state_metric(s, M_FAST_CPU_WAITING) &&
+           state_added(s, M_FAST_CPU_WAITING) < QUIET_QUEUE * length_s && h->saturation.used_s == 0;
+}
+
+static void take_cpu_tick(struct history *h, const struct state *s)
+{
+    double length_s = (double)MAX(s->time_us - h->saturation.last_tick_us, 1) * 1e-6;
+    double used_cores = state_added(s, M_FAST_CPU_USED) / length_s;
+
+    if (++h->ticks % QUIET_TICKS_PER_LESSON != 0 && h->saturation.ticks > QUIET_TICKS_PER_LESSON &&
+        is_quiet(h, s, used_cores, length_s)) {
+        saturation_pass(&h->saturation, s->time_us, used_cores / h->cores);
+        stall_pass(&h->stalls[ON_CPU], s->time_us, used_cores);
+        return;
+    }
     if (saturation_feed(&h->saturation, s) == SATURATION_ENDED)
         note_burst(h, ON_CPU, &h->saturation.burst);
     if (stall_feed_cores(&h->stalls[ON_CPU], &h->saturation, s) == SATURATION_ENDED)
         note_burst(h, ON_CPU, &h->stalls[ON_CPU].burst);
+}
+
+static void take_tick(struct history *h, const struct state *s)
+{
+    take_cpu_tick(h, s);
     for (enum resource resource = ON_DISK; resource < RESOURCE_COUNT; resource++)
         if (stall_feed(&h->stalls[resource], (enum stall_kind)resource, s) == SATURATION_ENDED)
             note_burst(h, resource, &h->stalls[resource].burst);
 }
 
-static void book_processes(struct segment *segment, const struct moment *m,
+static void book(struct segment *segment, const struct change *change, const struct moment *m,
+                 const struct roster *roster)
+{
+    struct member *member = segment->bookings.count ? VEC_LAST(segment->bookings).member : NULL;
+
+    if (!member || member->version->id != change->id) {
+        const struct process *p = state_process(m->state, change->id);
+
+        member = p ? roster_member(roster, p->version) : NULL;
+    }
+    if (member)
+        VEC_PUSH(segment->bookings,
+                 (struct booking){member_hold(member), change->field, (double)change->value});
+}
+
+static void book_processes(struct history *h, struct segment *segment, const struct moment *m,
                            const struct roster *roster)
 {
-    struct member *member = NULL;
-    double parts_of_a_second =
-        segment->ends_in_sample
-            ? MAX((double)SECOND / (double)MAX(state_interval_us(m->state), 1), 1)
-            : 1;
+    double interval_us = (double)MAX(state_interval_us(m->state), 1);
+    double part = segment->ends_in_sample ? MIN(interval_us / SECOND, 1) : 1;
+    int64_t least[2][PF_COUNT], booked_us = 0, small_us = 0, all_us = 0;
 
+    for (int field = 0; field < PF_COUNT; field++)
+        least[0][field] = least[1][field] =
+            least_booked[field] ? (int64_t)((double)least_booked[field] * part) + (part < 1)
+                                : INT64_MAX;
+    if (h->ticking_cores < NOTABLE_CORES)
+        least[1][PF_CPU_US] = least[1][PF_WAIT_US] = (int64_t)(TICKING_OVER_US * part) + 1;
+    /* This is a replay's hottest loop, so the sums are taken without branches. */
     VEC_EACH(change, m->batch->process_changes) {
-        int64_t least = least_booked[change->field];
+        int64_t added = change->value & -(int64_t)(change->op == CHANGE_ADD);
+        int64_t cpu_us = added & INT32_MAX & -(int64_t)(change->field == PF_CPU_US);
 
-        if (change->op != CHANGE_ADD || least == 0)
-            continue;
-        if ((double)change->value * parts_of_a_second < (double)least || change->value <= 0) {
-            segment->trifling_cpu_us += change->field == PF_CPU_US ? (double)change->value : 0;
-            continue;
+        all_us += cpu_us;
+        small_us += cpu_us & -(int64_t)(cpu_us < TICKING_OVER_US);
+        if (added >= least[change->id <= h->last_old_id][change->field]) {
+            booked_us += cpu_us;
+            book(segment, change, m, roster);
         }
-        if (!member || member->version->id != change->id)
-            member = roster_member(roster, state_process(m->state, change->id)->version);
-        if (member)
-            VEC_PUSH(segment->bookings,
-                     (struct booking){member_hold(member), change->field, (double)change->value});
     }
+    segment->trifling_cpu_us = (double)(all_us - booked_us);
+    if (!segment->ends_in_sample)
+        return;
+    h->ticking_cores = (double)small_us / interval_us;
+    if (m->state->processes.count > 0)
+        h->last_old_id = VEC_LAST(m->state->processes)->version->id;
 }
 
 static double busiest_bytes(const struct meters *meters, enum role role, const struct state *s)
@@ -117,7 +171,8 @@ void history_feed(struct history *h, const struct moment *m, const struct roster
     segment.start_us = h->observed_us ? h->observed_us : m->state->interval_start_us;
     segment.end_us = h->observed_us = m->batch->time_us;
     segment.ends_in_sample = batch_is_sample(m->batch);
-    book_processes(&segment, m, roster);
+    h->cores = h->saturation.under_quota ? 0 : state_cpu_capacity(m->state);
+    book_processes(h, &segment, m, roster);
     segment.device_bytes[ON_DISK] = busiest_bytes(meters, ROLE_DISK_BYTES, m->state);
     segment.device_bytes[ON_MEMORY] = PAGE_BYTES * busiest_bytes(meters, ROLE_REFAULTS, m->state);
     segment.device_bytes[ON_NETWORK] = busiest_bytes(meters, ROLE_NETWORK_BYTES, m->state);

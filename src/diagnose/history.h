@@ -31,6 +31,10 @@ typedef VEC(struct burst) burst_list;
 struct history {
     VEC(struct segment) segments;
     int64_t observed_us;
+    uint32_t last_old_id; /* later versions are new since the last sample */
+    double ticking_cores; /* used in it by those that hardly ran */
+    double cores;         /* 0 under a quota */
+    unsigned ticks;
     struct saturation saturation;
     struct stall stalls[RESOURCE_COUNT];
     burst_list bursts[RESOURCE_COUNT];

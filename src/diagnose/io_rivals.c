@@ -232,7 +232,8 @@ static void watch(struct arena *a, const struct exam *x, enum resource resource)
     member_keep(&a->taker, a->open ? push.member : NULL);
     if (a->open)
         book(a, x, push, resource);
-    else if (w->burst_us[resource] == 0 && !x->history.stalls[resource].active)
+    else if (a->habits.windows < 2 ||
+             (w->burst_us[resource] == 0 && !x->history.stalls[resource].active))
         learn(a, x, resource);
 }
 

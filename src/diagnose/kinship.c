@@ -8,7 +8,8 @@ enum { KTHREADD_PID = 2 };
 
 bool member_is_called(const struct member *m, const char *names)
 {
-    return span_lists(span_of(names), ' ', member_text(m, PT_COMMAND));
+    return strstr(names, member_text(m, PT_COMMAND)) &&
+           span_lists(span_of(names), ' ', member_text(m, PT_COMMAND));
 }
 
 bool member_is_bystander(const struct member *m)
@@ -97,7 +98,7 @@ bool members_work_together(const struct member *a, const struct member *b)
 {
     return members_share_owner(a, b) &&
            (a->program == b->program || (a->crew && a->crew == b->crew) ||
-            (a->wrapped == b->wrapped && member_descends_from(b, a)) ||
+
             (a->version->pid == EXITED_CHILDREN_PID && a->parent &&
              member_descends_from(b, a->parent)));
 }

@@ -105,6 +105,9 @@ void meters_feed(struct meters *meters, const struct moment *m)
             if (series->spec.name)
                 add_meter(meters, series);
     }
+    VEC_EACH(spec, m->batch->specs)
+        if (!m->after_break)
+            add_meter(meters, &s->series.items[spec->id]);
     VEC_EACH(change, m->batch->series_changes) {
         const struct series *series = &s->series.items[change->id];
 

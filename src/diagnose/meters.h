@@ -55,6 +55,7 @@ struct meters {
     uint64_t generation; /* changes when they are all made anew */
 };
 
+/* Of the fast lane, only the batches that bring new series are needed. */
 void meters_feed(struct meters *meters, const struct moment *m);
 /* Starts the next window. */
 void meters_turn(struct meters *meters);

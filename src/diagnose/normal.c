@@ -107,7 +107,7 @@ static void learn(struct normal *n, const double *values, int64_t hour, double s
 struct departure normal_observe(struct normal *n, double value, int64_t utc_us, double step_us,
                                 double least, double margin)
 {
-    int64_t hour = (utc_us / HOUR % HOURS + HOURS) % HOURS;
+
     struct departure departure = {0};
 
     if (n->steps == 0)
@@ -117,9 +117,14 @@ struct departure normal_observe(struct normal *n, double value, int64_t utc_us, 
     if (value != n->range[AT_ONCE].low || value != n->range[AT_ONCE].high || n->pending_us > 0) {
         n->smoothed += (value - n->smoothed) / (double)MIN(n->steps + 1, SMOOTHED_STEPS);
         const double values[VIEWS] = {value, n->smoothed};
+        int64_t hour = (utc_us / HOUR % HOURS + HOURS) % HOURS;
 
         departure = judge(n, values, hour, least, margin);
-        learn(n, values, hour, step_us, departure.size >= 1);
+        /* One that is too small to count may be the first part of one that does. */
+        bool stands_out = departure.size >= 1 || (departure.size > 0 && least > 0 &&
+                                                  judge(n, values, hour, 0, margin).size >= 1);
+
+        learn(n, values, hour, step_us, stands_out);
     }
     n->steps++;
     n->learnt_us += step_us;

@@ -108,6 +108,7 @@ peer_groups peers_find(const exam_list *all)
     struct map callings = {0}, places = {0};
     peer_groups groups = {0};
 
+    VEC_RESERVE(groups, all->count);
     VEC_EACH(x, *all) {
         VEC_PUSH(lists, candidates_of(*x));
         VEC_EACH(candidate, VEC_LAST(lists)) {
@@ -124,12 +125,11 @@ peer_groups peers_find(const exam_list *all)
                             ? map_obtain(&places, calling_of(list, &callings), sizeof(*place))
                             : NULL;
 
-        if (place && *place == 0) {
-            VEC_PUSH(groups, (struct peer_group){0});
-            *place = groups.count;
-        }
-        if (place)
+        if (place) {
+            *place = *place ? *place : groups.count + 1;
+            VEC_EXTEND(groups, *place);
             VEC_PUSH(groups.items[*place - 1].nodes, x);
+        }
         VEC_FREE(*list);
     }
     add_loners(&groups);

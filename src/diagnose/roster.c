@@ -175,6 +175,7 @@ static void end(struct roster *r, struct member *m, int64_t time_us)
 static void take_state(struct roster *r, const struct moment *at, const struct subject *subject)
 {
     const struct state *s = at->state;
+    int64_t reader_uid = login_uid(at->node);
     struct member *m;
 
     r->first_us = s->time_us;
@@ -185,7 +186,7 @@ static void take_state(struct roster *r, const struct moment *at, const struct s
     VEC_EACH(p, s->processes) {
         m = roster_member(r, (*p)->version);
         m->ended_us = MAX(m->ended_us, 0);
-        settle(r, m, at, subject, login_uid(at->node));
+        settle(r, m, at, subject, reader_uid);
         resize(r, m, *p, s->time_us);
         if ((*p)->ended && !(*p)->superseded)
             end(r, m, (*p)->ended_us);
@@ -214,7 +215,11 @@ void roster_feed(struct roster *r, const struct moment *at, const struct subject
               (FIELD_BIT(PF_RSS_KIB) | FIELD_BIT(PF_SHARED_KIB) | FIELD_BIT(PF_EXIT_CODE))))
             continue;
         const struct process *p = state_process(at->state, change->id);
-        struct member *m = roster_member(r, p->version);
+        bool stays_small =
+            change->op == CHANGE_ADD && change->field != PF_EXIT_CODE &&
+            change->value != p->values[change->field] &&
+            fabs((double)change->value) + (double)p->values[PF_RSS_KIB] < LARGE_BYTES / 1024;
+        struct member *m = stays_small ? NULL : roster_member(r, p->version);
 
         if (m && change->field == PF_EXIT_CODE)
             m->exit_code = (int)p->values[PF_EXIT_CODE];

@@ -46,7 +46,7 @@ struct roster {
     int64_t first_us;
 };
 
-void roster_feed(struct roster *r, const struct moment *m, const struct subject *subject);
+void roster_feed(struct roster *r, const struct moment *at, const struct subject *subject);
 /* Forgets those who have ended. */
 void roster_turn(struct roster *r);
 void roster_free(struct roster *r);

@@ -39,7 +39,7 @@ static void on_batch(void *state, struct exam *x)
         VEC_EACH(p, s->processes)
             note_zombie(state, x, *p);
     VEC_EACH(change, x->now->batch->process_changes)
-        if (change->field == PF_STATE || change->field == PF_THREADS)
+        if (FIELD_BIT(change->field) & (FIELD_BIT(PF_STATE) | FIELD_BIT(PF_THREADS)))
             note_zombie(state, x, state_process(s, change->id));
 }
 

@@ -82,6 +82,8 @@ static void declare_series(const struct imported_node *node, struct batch *base)
 {
     double *largest = mem_zeroed(node->series.count, sizeof(*largest));
 
+    VEC_RESERVE(base->specs, node->series.count);
+
     VEC_EACH(name, node->series) {
         size_t len = strlen(*name);
         bool counts =

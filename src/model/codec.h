@@ -43,7 +43,8 @@ struct decoder {
     struct cursor stream;   /* when interleaved */
     struct cursor *columns; /* borrowed, when by column */
     size_t column_count;
-    bool without_processes; /* by column: their columns are not read */
+    uint32_t skipped_fields; /* by column: FIELD_BIT of those whose changes are left out */
+    bool without_processes;  /* by column: their columns are not read */
     /* By column, and unless NULL: series for which this is false get no changes. */
     bool (*wants_series)(void *context, const struct series_spec *spec);
     void *context;

@@ -1,7 +1,12 @@
 #include "base/clock.h"
 #include "model/codec.h"
 
-enum { OP_MASK = (1 << CHANGE_OP_BITS) - 1, MOST_TEXTS = 8, SPEC_TEXT_LIMIT = 32768 };
+enum {
+    OP_MASK = (1 << CHANGE_OP_BITS) - 1,
+    MOST_TEXTS = 8,
+    MOST_FIELDS = 32,
+    SPEC_TEXT_LIMIT = 32768
+};
 
 static struct cursor *column(struct decoder *dec, size_t index)
 {
@@ -9,7 +14,7 @@ static struct cursor *column(struct decoder *dec, size_t index)
     return dec->by_column && index < dec->column_count ? &dec->columns[index] : &dec->stream;
 }
 
-static uint64_t get_bounded(struct decoder *dec, size_t index, uint64_t most)
+static inline uint64_t get_bounded(struct decoder *dec, size_t index, uint64_t most)
 {
     struct cursor *in = column(dec, index);
     uint64_t value = cursor_bounded(in, most);
@@ -18,7 +23,7 @@ static uint64_t get_bounded(struct decoder *dec, size_t index, uint64_t most)
     return value;
 }
 
-static int64_t get_signed(struct decoder *dec, size_t index)
+static inline int64_t get_signed(struct decoder *dec, size_t index)
 {
     struct cursor *in = column(dec, index);
     int64_t value = cursor_signed(in);
@@ -132,21 +137,33 @@ static void get_versions(struct decoder *dec, struct batch *b, size_t count)
 
 static void get_process_changes(struct decoder *dec, struct batch *b, size_t rows)
 {
-    for (int64_t last_id = 0; rows > 0 && !dec->bad; rows--) {
-        uint32_t id = get_id(dec, COLUMN_PROCESS_IDS, &last_id);
-        uint64_t packed =
-            get_bounded(dec, COLUMN_FIELD_MASKS, (uint64_t)UINT32_MAX << CHANGE_OP_BITS | OP_MASK);
+    struct cursor *ids = column(dec, COLUMN_PROCESS_IDS), *masks = column(dec, COLUMN_FIELD_MASKS);
+    uint64_t wanted = ~(uint64_t)dec->skipped_fields;
+    bool bad = false;
+
+    for (uint64_t id = 0; rows > 0 && !bad; rows--) {
+        id += (uint64_t)cursor_signed(ids);
+        uint64_t packed = cursor_unsigned(masks);
         uint8_t op = packed & OP_MASK;
 
-        dec->bad |= op > CHANGE_UNKNOWN;
-        for (uint64_t mask = packed >> CHANGE_OP_BITS; mask; mask &= mask - 1) {
-            uint8_t field = (uint8_t)__builtin_ctzll(mask);
-            int64_t value = op == CHANGE_UNKNOWN ? 0 : get_signed(dec, COLUMN_FIELDS + field);
+        bad = ids->bad | masks->bad | (op > CHANGE_UNKNOWN) |
+              ((id | packed >> CHANGE_OP_BITS) > UINT32_MAX);
+        VEC_RESERVE(b->process_changes, b->process_changes.count + MOST_FIELDS);
+        struct change *next = b->process_changes.items + b->process_changes.count;
 
-            if (field < PF_COUNT) /* the others come from a newer agent */
-                VEC_PUSH(b->process_changes, (struct change){id, field, op, value});
+        for (uint64_t mask = (uint32_t)(packed >> CHANGE_OP_BITS) & wanted; mask;
+             mask &= mask - 1) {
+            uint8_t field = (uint8_t)__builtin_ctzll(mask);
+            struct cursor *values = column(dec, COLUMN_FIELDS + field);
+
+            *next = (struct change){(uint32_t)id, field, op,
+                                    op == CHANGE_UNKNOWN ? 0 : cursor_signed(values)};
+            next += field < PF_COUNT; /* the others come from a newer agent */
+            bad |= values->bad;
         }
+        b->process_changes.count = (size_t)(next - b->process_changes.items);
     }
+    dec->bad |= bad;
 }
 
 static void get_endings(struct decoder *dec, struct batch *b, size_t count)
@@ -193,14 +210,18 @@ bool decoder_next(struct decoder *dec, struct batch *b)
     uint64_t head = get_bounded(dec, COLUMN_HEADS, (1U << (HEAD_KIND_BITS + PART_COUNT)) - 1);
     uint64_t kind = head & ((1U << HEAD_KIND_BITS) - 1);
 
-    for (int part = 0; part < PART_COUNT; part++)
-        if (head >> (HEAD_KIND_BITS + part) & 1)
-            counts[part] = get_bounded(dec, COLUMN_HEADS, limits[part]);
+    for (uint64_t parts = head >> HEAD_KIND_BITS; parts; parts &= parts - 1)
+        counts[__builtin_ctzll(parts)] =
+            get_bounded(dec, COLUMN_HEADS, limits[__builtin_ctzll(parts)]);
     advance(dec, &dec->last_time_us, get_signed(dec, COLUMN_TIMES), TIME_LIMIT_US);
     dec->bad |= kind >= BATCH_KIND_COUNT;
     if (dec->bad)
         return false;
     batch_reset(b, (enum batch_kind)kind, dec->last_time_us);
+    if (head >> HEAD_KIND_BITS <= 1U << PART_SERIES_CHANGES) { /* as in a tick */
+        get_series_changes(dec, b, counts[PART_SERIES_CHANGES]);
+        return !dec->bad;
+    }
     get_specs(dec, b, counts[PART_SPECS]);
     get_series_changes(dec, b, counts[PART_SERIES_CHANGES]);
     if (!dec->by_column || !dec->without_processes) {

@@ -22,9 +22,13 @@ const struct metric *metric_for_name(const char *name)
     const struct metric *by_pattern = NULL;
 
     for (const struct metric *row = metrics; row < metrics + METRIC_COUNT; row++) {
-        if (strcmp(row->name, name) == 0)
+        size_t same = 0;
+
+        while (name[same] && row->name[same] == name[same])
+            same++;
+        if (row->name[same] == name[same])
             return row;
-        if (fits_pattern(row->name, name) &&
+        if (row->name[same] == '%' && fits_pattern(row->name, name) &&
             (!by_pattern || strlen(row->name) > strlen(by_pattern->name)))
             by_pattern = row;
     }

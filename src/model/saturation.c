@@ -18,10 +18,12 @@ static bool read_load(const struct saturation *sat, const struct state *s, struc
     if (!used || cores <= 0 || since_us == 0 || length_s <= 0)
         return false;
     *load = (struct load){.start_us = since_us, .end_us = s->time_us};
-    load->use = sat->used_s / length_s / cores;
+    double per_second = 1 / length_s;
+
+    load->use = sat->used_s * per_second / cores;
     load->use = CLAMP(load->use, 0, 1000);
     if (waiting)
-        load->queued = sat->waiting_s / length_s;
+        load->queued = sat->waiting_s * per_second;
     else if (running && load->use >= FULL_USE) /* less one: the agent is running too */
         load->queued = ((double)running->value - 1 - cores) / cores;
     load->queued = CLAMP(load->queued, 0, 1);
@@ -32,9 +34,8 @@ static bool read_load(const struct saturation *sat, const struct state *s, struc
 
 static void learn(struct usual_load *usual, const struct load *load, unsigned ticks)
 {
-    double weight = (double)(load->end_us - load->start_us) / USUAL_MEMORY_US;
+    double weight = usual_weight(load->end_us - load->start_us, ticks);
 
-    weight = CLAMP(weight, 1.0 / ticks, 1);
     usual->use += weight * (load->use - usual->use);
     if (ticks > 1)
         usual->queued_spread +=
@@ -186,4 +187,10 @@ enum saturation_event saturation_feed(struct saturation *sat, const struct state
     }
     sat->previous = load;
     return event;
+}
+
+void saturation_pass(struct saturation *sat, int64_t time_us, double use)
+{
+    sat->previous = (struct load){.start_us = sat->last_tick_us, .end_us = time_us, .use = use};
+    sat->last_tick_us = time_us;
 }

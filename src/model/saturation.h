@@ -22,6 +22,14 @@
 
 enum { WARM_UP_TICKS = 2 };
 
+/* How much a tick counts towards the usual. The first few count alike. */
+static inline double usual_weight(int64_t length_us, unsigned ticks)
+{
+    double weight = (double)length_us * (1 / USUAL_MEMORY_US);
+
+    return weight * ticks < 1 ? 1.0 / ticks : MIN(weight, 1);
+}
+
 enum saturation_event {
     SATURATION_NONE,
     SATURATION_BEGAN,
@@ -66,3 +74,5 @@ struct saturation {
 
 /* Call after each BATCH_FAST was applied to `s`. */
 enum saturation_event saturation_feed(struct saturation *sat, const struct state *s);
+/* In place of that, for a tick that is known to be quiet: it is noted, but nothing is learnt. */
+void saturation_pass(struct saturation *sat, int64_t time_us, double use);

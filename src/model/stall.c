@@ -10,6 +10,7 @@
 #define SURE_COUNTED_SHARE 1.5
 #define FULL_LINK 0.9
 #define LOSSES_OF_A_FULL_TICK 3.0
+#define NEGLIGIBLE 0.01
 #define EXTRA_CORES 0.5
 
 static const struct {
@@ -70,9 +71,8 @@ static void judge(const struct stall *stall, enum stall_kind kind, const struct 
 
 static void learn(struct stall *stall, const struct stall_tick *tick)
 {
-    double weight = (double)(tick->end_us - tick->start_us) / USUAL_MEMORY_US;
+    double weight = usual_weight(tick->end_us - tick->start_us, stall->ticks);
 
-    weight = CLAMP(weight, 1.0 / stall->ticks, 1);
     if (stall->ticks > 1) {
         stall->spread += weight * (fabs(tick->level - stall->usual) - stall->spread);
         stall->cores_spread +=
@@ -148,7 +148,8 @@ static enum saturation_event advance(struct stall *stall, enum stall_kind kind,
     return SATURATION_SETTLED;
 }
 
-enum saturation_event stall_feed(struct stall *stall, enum stall_kind kind, const struct state *s)
+static enum saturation_event take_tick(struct stall *stall, enum stall_kind kind,
+                                       const struct state *s)
 {
     struct stall_tick tick = {.start_us = stall->last_tick_us, .end_us = s->time_us};
 
@@ -176,6 +177,39 @@ enum saturation_event stall_feed(struct stall *stall, enum stall_kind kind, cons
         learn(stall, &stall->previous);
     }
     stall->previous = tick;
+    return event;
+}
+
+void stall_pass(struct stall *stall, int64_t time_us, double used_cores)
+{
+    stall->previous = (struct stall_tick){
+        .start_us = stall->last_tick_us, .end_us = time_us, .used_cores = used_cores};
+    stall->last_tick_us = time_us;
+}
+
+/* Nearly every tick of the disk, memory and the network is like this, and teaches nothing. */
+static bool stays_at_rest(const struct stall *stall, enum stall_kind kind, const struct state *s)
+{
+    if (!stall->at_rest)
+        return false;
+    if (kind == STALL_NETWORK)
+        return !state_metric(s, M_FAST_LINK_USE);
+    const struct series *pressure = state_metric(s, kinds[kind].pressure);
+
+    return pressure && series_added(s, pressure) == 0;
+}
+
+enum saturation_event stall_feed(struct stall *stall, enum stall_kind kind, const struct state *s)
+{
+    if (stays_at_rest(stall, kind, s)) {
+        stall_pass(stall, s->time_us, 0);
+        return SATURATION_NONE;
+    }
+    enum saturation_event event = take_tick(stall, kind, s);
+
+    stall->at_rest = kind != STALL_CORES && !stall->active && stall->ticks > WARM_UP_TICKS &&
+                     stall->previous.level + stall->waiting_s + stall->events == 0 &&
+                     stall->usual + stall->spread < NEGLIGIBLE;
     return event;
 }
 

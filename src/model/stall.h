@@ -21,6 +21,7 @@ struct stall {
     bool active;    /* a burst has begun and not ended */
     bool pressed;   /* the level is high, whether or not that is usual */
     bool waited;    /* in the burst */
+    bool at_rest;   /* its level is 0, as it usually is */
     bool overtaken; /* it has grown into a burst of the whole node */
     struct burst burst;
 
@@ -37,3 +38,5 @@ enum saturation_event stall_feed(struct stall *stall, enum stall_kind kind, cons
 /* The same for STALL_CORES, after `node` was fed. A burst that fills the node is left to that. */
 enum saturation_event stall_feed_cores(struct stall *stall, const struct saturation *node,
                                        const struct state *s);
+/* As saturation_pass. */
+void stall_pass(struct stall *stall, int64_t time_us, double used_cores);

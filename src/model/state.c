@@ -2,9 +2,13 @@
 
 #include "base/spares.h"
 
-const enum process_field use_fields[USE_COUNT] = {PF_CPU_US,      PF_WAIT_US,    PF_READ_BYTES,
-                                                  PF_WRITE_BYTES, PF_BLOCKED_US, PF_RECEIVED_BYTES,
-                                                  PF_SENT_BYTES};
+#define USES(X) \
+    X(CPU_US) X(WAIT_US) X(READ_BYTES) X(WRITE_BYTES) X(BLOCKED_US) X(RECEIVED_BYTES) X(SENT_BYTES)
+#define FIELD_OF_USE(name) [USE_##name] = PF_##name,
+#define USE_OF_FIELD(name) [PF_##name] = 1 + USE_##name,
+
+const enum process_field use_fields[USE_COUNT] = {USES(FIELD_OF_USE)};
+static const uint8_t use_of_field[PF_COUNT] = {USES(USE_OF_FIELD)}; /* 1 + the use, or 0 */
 
 static void process_free(struct process *p)
 {
@@ -74,6 +78,7 @@ void state_add_series(struct state *s, const struct series_spec *spec)
 
     VEC_EXTEND(s->series, (size_t)spec->id + 1);
     s->series.items[spec->id].spec = series_spec_copy(spec);
+    s->series.items[spec->id].scale = series_scaled(spec, 1);
     if (row)
         s->id_of_metric[row - metrics] = spec->id + 1;
     if (strcmp(spec->name, "node_memory_MemTotal_bytes") == 0)
@@ -128,9 +133,11 @@ void state_change_process(struct state *s, struct process *p, const struct chang
         p->known &= ~FIELD_BIT(change->field);
     else
         p->known |= FIELD_BIT(change->field);
-    for (int use = 0; change->op == CHANGE_ADD && use < USE_COUNT; use++)
-        if (use_fields[use] == change->field)
-            p->used[use] = wrapping_add(p->used[use], change->value);
+    if (change->op == CHANGE_ADD && use_of_field[change->field] > 0) {
+        int64_t *used = &p->used[use_of_field[change->field] - 1];
+
+        *used = wrapping_add(*used, change->value);
+    }
     touch(s, p);
 }
 
@@ -172,6 +179,8 @@ static bool apply_processes(struct state *s, const struct batch *b, struct err *
         state_add_process(s, *version);
     }
     VEC_EACH(change, b->process_changes) {
+        if (s->unkept_fields & FIELD_BIT(change->field))
+            continue;
         if (!p || p->version->id != change->id)
             p = state_process(s, change->id);
         if (!p)
@@ -256,7 +265,7 @@ double state_added(const struct state *s, enum metric_id unlabelled)
 {
     const struct series *series = state_metric(s, unlabelled);
 
-    return series ? series_scaled(&series->spec, series_added(s, series)) : 0;
+    return series && series->added_at == s->batches ? (double)series->added * series->scale : 0;
 }
 
 double state_cpu_capacity(const struct state *s)

@@ -9,6 +9,7 @@
 struct series {
     struct series_spec spec; /* spec.name is NULL where no series has this id */
     bool known;
+    double scale; /* of the spec, for rates: it may be off in the last digit */
     int64_t value;
     int64_t added;     /* use series_added() */
     uint64_t added_at; /* the batch that `added` belongs to */
@@ -51,6 +52,7 @@ struct state {
     int64_t time_us;
     int64_t interval_start_us; /* the sample before, or the base */
     bool after_sample;
+    uint32_t unkept_fields; /* until the next base, changes to these are passed over unchecked */
 };
 
 /* False if the batch does not fit the state, which is then good only for a base or state_free. */

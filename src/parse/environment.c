@@ -20,7 +20,7 @@ static struct span first_set(struct span environment, const char *const *names)
 
 static struct span if_count(struct span text)
 {
-    for (size_t i = 0; i < text.len; i++)
+    for (size_t i = 0; text.at && i < text.len; i++)
         if (text.at[i] < '0' || text.at[i] > '9')
             return NO_SPAN;
     return text.len <= MOST_DIGITS ? text : NO_SPAN;

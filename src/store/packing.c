@@ -57,14 +57,14 @@ void pack_columns(const struct encoder *by_column, struct buf *out)
     ZSTD_freeCCtx(zstd);
 }
 
-static bool decompress(struct span packed, struct buf *out)
+static bool decompress(ZSTD_DCtx *zstd, struct span packed, struct buf *out)
 {
     unsigned long long size = ZSTD_getFrameContentSize(packed.at, packed.len);
 
     out->len = 0;
     if (size > GROUP_LIMIT_BYTES) /* zstd's errors are huge sizes */
         return false;
-    if (ZSTD_decompress(buf_room(out, size), size, packed.at, packed.len) != size)
+    if (ZSTD_decompressDCtx(zstd, buf_room(out, size), size, packed.at, packed.len) != size)
         return false;
     out->len = size;
     return true;
@@ -72,7 +72,8 @@ static bool decompress(struct span packed, struct buf *out)
 
 static bool unpack_group(struct span packed, int group, struct unpacked *into)
 {
-    if (!decompress(packed, &into->groups[group]))
+    into->zstd = into->zstd ? into->zstd : mem_checked(ZSTD_createDCtx());
+    if (!decompress(into->zstd, packed, &into->groups[group]))
         return false;
     struct cursor in = cursor_over(buf_span(&into->groups[group]));
     size_t first = group_starts[group];
@@ -112,4 +113,6 @@ void unpacked_free(struct unpacked *u)
     for (int group = 0; group < COLUMN_GROUP_COUNT; group++)
         buf_free(&u->groups[group]);
     VEC_FREE(u->columns);
+    ZSTD_freeDCtx(u->zstd);
+    u->zstd = NULL;
 }

@@ -12,6 +12,7 @@ enum { COLUMN_GROUP_COUNT = 3 };
 struct unpacked {
     struct buf groups[COLUMN_GROUP_COUNT];
     VEC(struct cursor) columns;
+    struct ZSTD_DCtx_s *zstd;
 };
 
 /* Makes *dec read `packed` from `into`. False if the bytes are not packed columns. */

@@ -79,6 +79,7 @@ static bool load(struct scan *scan, const struct chunk *chunk, const char *part)
     }
     scan->decoder.wants_series = scan->filter.wants_series;
     scan->decoder.context = scan->filter.context;
+    scan->decoder.skipped_fields = scan->filter.unread_fields;
     return true;
 }
 
@@ -163,6 +164,7 @@ static bool next_batch(struct scan *scan)
         scan->batch.versions.count = scan->batch.process_changes.count = 0;
         scan->batch.endings.count = 0;
     }
+    scan->state.unkept_fields = scan->filter.unkept_fields;
     if (scan->batch.kind != BATCH_BASE && state_apply(&scan->state, &scan->batch, &e))
         return true;
     note_damage(scan, "data", "is malformed");

@@ -16,6 +16,9 @@ struct filter {
     /* A block that follows on from the one before goes on with its state, and its base is not read.
      */
     bool carries_state;
+    /* FIELD_BIT of the processes' values that may be left out: of the batches too, or of the state.
+     */
+    uint32_t unread_fields, unkept_fields;
     /* Unless NULL, series for which this is false may stay unknown. */
     bool (*wants_series)(void *context, const struct series_spec *spec);
     void *context;

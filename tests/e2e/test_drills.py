@@ -46,9 +46,9 @@ def test_thresholds_can_be_listed_and_set():
     assert "leak (memory)" in lapwing("why", leak, "--fail-on", "warning", status=3).stdout
     assert "leak" not in lapwing("why", leak, "--fail-on", "warning", "--set", "leak-seconds=60").stdout
     lapwing("why", leak, "--fail-on", "critical")
-    for arguments, cause in ((("--set", "leak=1"), "no threshold 'leak'"), (("--set", "leak-mib"), "NAME=VALUE"),
-                             (("--set", "leak-mib=x"), "takes a number"), (("--fail-on", "bad"), "warning or")):
-        assert cause in lapwing("why", leak, *arguments, status=2).stderr
+    for arguments, cause in {"--set leak=1": "no threshold 'leak'", "--set leak-mib": "NAME=VALUE",
+                             "--set leak-mib=x": "takes a number", "--fail-on bad": "warning or"}.items():
+        assert cause in lapwing("why", leak, *arguments.split(), status=2).stderr
     assert "cannot open gone.lap" in lapwing("why", leak, "--baseline", "gone.lap", status=1).stderr
 
 

@@ -9,7 +9,8 @@ import pytest
 from helpers import RECORDING, findings, lapwing, query
 
 MARCH_14 = 1773446400
-CLEAN = "time,load,free\n2026-03-14 13:00:00,0.5,1234.25\n2026-03-14 13:01:00,-2,\n2026-03-14 13:02:00,0.125,7\n"
+CLEAN = ("time,load,free\n2026-03-14 13:00:00,0.5,1234.25\n2026-03-14 13:01:00,-2,\n"
+         "2026-03-14 13:02:00,0.125,7\n")
 VALUES = [(46800, "free", 1234.25), (46800, "load", 0.5), (46860, "load", -2), (46920, "free", 7),
           (46920, "load", 0.125)]
 
@@ -50,7 +51,8 @@ def test_a_file_as_people_save_it_gives_the_same_values(content):
 
 
 def test_what_is_left_out_is_counted_and_shown():
-    said = load(CLEAN.replace("free", "free,note").replace("-2,", "oops,,fine") + "Total,3,4\n2026-03-14 13:0")
+    said = load(CLEAN.replace("free", "free,note").replace("-2,", "oops,,fine")
+                + "Total,3,4\n2026-03-14 13:0")
     assert "read 3 rows and skipped 2" in said and "line 5, 'Total'" in said
     assert "line 3, 'oops'" in said and "the column note" in said
 
@@ -72,7 +74,8 @@ def test_no_file_is_lost_to_a_bad_import():
     for content, cause in ((b"", "no table"), (b"\x7fELF\0", "not text"), ("a,b\nc,d\n", "no table"),
                            (gzip.compress(CLEAN.encode())[:40], "cannot read web1.csv")):
         assert cause in load(content, "--force", status=1)
-    assert "both read and written" in lapwing("import", "web1.csv", "-o", "web1.csv", "--force", status=1).stderr
+    onto_itself = lapwing("import", "web1.csv", "-o", "web1.csv", "--force", status=1)
+    assert "both read and written" in onto_itself.stderr
     assert stored() == VALUES
 
 
@@ -86,7 +89,8 @@ def test_files_merge_by_node():
 def daily(days, odd_at=None):
     rows = range(days.start * 288, days.stop * 288)
     return "time,requests,temperature\n" + "".join(
-        f"{MARCH_14 + 300 * row},{95 if row == odd_at else 50 - 45 * math.cos(row * math.pi / 144) + row % 7:.1f},"
+        f"{MARCH_14 + 300 * row},"
+        f"{95 if row == odd_at else 50 - 45 * math.cos(row * math.pi / 144) + row % 7:.1f},"
         f"{40 + row % 3}\n" for row in rows)
 
 

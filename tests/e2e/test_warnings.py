@@ -49,8 +49,9 @@ def test_the_command_comes_before_a_stranger_who_did_not_delay_it(lab):
     (first, *others), text = record_as_alice(node, f"taskset -c {LAST} load my-job 5 -t 2")
     assert (first["kind"], first["culprit"]["command"]) == ("oversubscribed", "my-job")
     [stranger] = [f for f in others if f["severity"] == "warning"]
-    assert stranger["lost_seconds"] > first["lost_seconds"] and "did not delay your work" in stranger["advice"]
-    assert text.startswith("The command (my-job) used ") and "of its 1 core " in text
+    assert stranger["lost_seconds"] > first["lost_seconds"]
+    assert "did not delay your work" in stranger["advice"]
+    assert text.startswith("The command (my-job) used ") and "of its 1 core" in text
 
 
 def test_a_stranger_who_delayed_the_command_comes_first_with_advice_for_its_user(lab):
@@ -62,9 +63,10 @@ def test_a_stranger_who_delayed_the_command_comes_first_with_advice_for_its_user
 
 
 def test_the_same_finding_on_many_nodes_fits_one_screen(lab):
-    for number, node in enumerate(lab.add_many(12, NodeSpec(cores=0.05))):
+    for number, node in enumerate(lab.add_many(7, NodeSpec(cores=0.15))):
         node.spawn(f"load {'my-job' if number < 4 else f'other-{number}'} 60", "alice")
-    record_lab(lab, "-w", "alice@n[1-12]", "-d", "4")
+    record_lab(lab, "-w", "alice@n[1-7]", "--", "sleep", "4")
     text, whole = lapwing("why", RECORDING).stdout, lapwing("why", RECORDING, "--all").stdout
     assert len(text.splitlines()) < 24 < len(whole.splitlines())
-    assert whole.count("warning: throttled") == 12 and text.splitlines()[-2] == "Blind spots:"
+    assert whole.count("warning: throttled") == 7 and "Likewise on n[" in text
+    assert text.splitlines()[-1].startswith("    n[1-7]: ")

@@ -23,6 +23,7 @@ class NodeSpec:
     memory_mib: int | None = None
     pinned_to: int | None = None
     own_cgroup: bool = True  # without one, /proc/stat and meminfo are the host's
+    cgroup_namespace: bool = True  # without one, that cgroup is only a place, as a service's is
     noexec: tuple[str, ...] = ()
     boot_clock_ahead: int = 0  # seconds
     sshd_options: tuple[str, ...] = ()
@@ -41,6 +42,7 @@ class Node:
     def __init__(self, name: str, netns: str, folder: Path, spec: NodeSpec) -> None:
         self.name, self.netns, self.folder, self.spec = name, netns, folder, spec
         self.cgroup = Cgroup(netns, spec.cores, spec.memory_mib) if spec.own_cgroup else None
+        self.is_container = spec.own_cgroup and spec.cgroup_namespace
         self.log = folder / f"{name}.log"
         self.unshare: subprocess.Popen[bytes] | None = None
         self.visitors: list[subprocess.Popen[str]] = []
@@ -55,7 +57,7 @@ class Node:
                   f"mount --bind {self.folder}/passwd /etc/passwd",
                   f"mount --bind {self.folder}/shadow /etc/shadow"]
         lines += [f"install -d -o {uid} /home/{name}" for name, (uid, _) in ACCOUNTS.items()]
-        if self.cgroup:
+        if self.is_container:
             lines.append(Cgroup.mount_script())
         options = " ".join("-o " + shlex.quote(option) for option in self.spec.sshd_options)
         return "\n".join([*lines, self.spec.setup,
@@ -67,7 +69,7 @@ class Node:
         return ["sh", "-ec", join + 'exec "$@"', "sh", *pin, *argv]
 
     def start(self, wait: bool = True) -> None:
-        kinds = ["--uts", "--ipc", "--pid", "--mount-proc"] + ["--cgroup"] * bool(self.cgroup)
+        kinds = ["--uts", "--ipc", "--pid", "--mount-proc"] + ["--cgroup"] * self.is_container
         if self.spec.boot_clock_ahead:
             kinds += ["--time", f"--boottime={self.spec.boot_clock_ahead}"]
         with self.log.open("w") as log:
