@@ -122,7 +122,7 @@ static void book_processes(struct history *h, struct segment *segment, const str
         least[0][field] = least[1][field] =
             least_booked[field] ? (int64_t)((double)least_booked[field] * part) + (part < 1)
                                 : INT64_MAX;
-    if (h->ticking_cores < NOTABLE_CORES)
+    if (h->ticking_cores < NOTABLE_CORES && segment->ends_in_sample && !h->saturation.active)
         least[1][PF_CPU_US] = least[1][PF_WAIT_US] = (int64_t)(TICKING_OVER_US * part) + 1;
     /* This is a replay's hottest loop, so the sums are taken without branches. */
     VEC_EACH(change, m->batch->process_changes) {

@@ -34,7 +34,8 @@ static candidate_list candidates_of(const struct exam *x)
                             ? level / x->memory_bytes / MAIN_MEMORY
                             : 0;
 
-        if (!(weight >= 1) || member_is_called(signal->member, "sshd sshd-session systemd"))
+        if (!signal->member || !(weight >= 1) ||
+            member_is_called(signal->member, "sshd sshd-session systemd"))
             continue;
         const char *job = member_text(signal->member, PT_JOB);
         struct candidate next = {*job ? hash_text(job, 1) : signal->member->version->command_hash,
