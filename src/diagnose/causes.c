@@ -121,6 +121,7 @@ static bool follows_from_same_trouble(const struct finding *symptom, const struc
                              MOSTLY
                    : is_unexplained && happens_in(symptom, cause);
     return is_unexplained && happens_in(symptom, cause) &&
+           (cause->resource == symptom->resource || cause->resource == ON_MEMORY) &&
            (symptom->kind == KIND_NOISY_NEIGHBOUR || symptom->kind == KIND_HOG ||
             (symptom->kind == KIND_STUCK && cause->kind != KIND_STUCK));
 }

@@ -109,19 +109,27 @@ static struct contender unseen_rival(const struct cpu_rivals *d, const struct ex
     return (struct contender){NULL, cores, cores - habits_get(&d->habits, UNSEEN_KEY).use};
 }
 
+static double tasks_of(const struct exam *x, const struct team *t)
+{
+    double tasks = 0;
+
+    VEC_EACH(a, x->window.activities) {
+        if (&x->window.teams.items[a->team] != t)
+            continue;
+        const struct process *p = member_process(a->member, x->now->state);
+
+        tasks += p ? fmax((double)p->values[PF_THREADS], 1) : 1;
+    }
+    return tasks;
+}
+
 /* A team with more tasks than cores that runs in fits waits for itself, however little it uses. */
 static bool may_wait_for_itself(const struct exam *x, const struct team *t)
 {
-    const struct window *w = &x->window;
-    double cores = window_cores_of(w, t->all.member), tasks = 0;
+    double tasks = tasks_of(x, t);
 
-    VEC_EACH(a, w->activities) {
-        const struct process *p =
-            &w->teams.items[a->team] == t ? member_process(a->member, x->now->state) : NULL;
-
-        tasks += p ? fmax((double)p->values[PF_THREADS], 1) : 0;
-    }
-    return tasks > ceil(cores) && activity_demand_us(&t->all) < tasks * w->length_us * FULL_SHARE;
+    return tasks > ceil(window_cores_of(&x->window, t->all.member)) &&
+           activity_demand_us(&t->all) < tasks * x->window.length_us * FULL_SHARE;
 }
 
 static bool find_culprit(const struct cpu_rivals *d, const struct exam *x,
@@ -171,7 +179,8 @@ static double imposed_wait_us(const struct exam *x, const struct team *t)
     if (!window_is_saturated(w) && window_cores_of(w, t->all.member) >= w->cores)
         least_us = fmax(least_us, SURE_WAIT_SHARE * w->length_us);
     bool ran_only_in_bursts =
-        t->all.used[PF_CPU_US] < w->burst_us[ON_CPU] * window_cores_of(w, t->all.member);
+        t->all.used[PF_CPU_US] < w->burst_us[ON_CPU] * window_cores_of(w, t->all.member) &&
+        activity_demand_us(&t->all) < 2 * w->burst_us[ON_CPU] * tasks_of(x, t);
 
     if (exam_throttled_us(x, t->all.member) >= least_us ||
         2 * w->burst_us[ON_CPU] * ceil(activity_demand_us(&t->all) / w->length_us) > imposed_us ||

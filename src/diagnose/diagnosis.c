@@ -6,6 +6,7 @@
 
 #include "diagnose/blind_spots.h"
 #include "diagnose/conclusion.h"
+#include "diagnose/straggler.h"
 
 enum { MOST_WORKERS = 16 };
 
@@ -122,6 +123,9 @@ struct diagnosis diagnose(struct recording *r, const struct filter *filter,
     struct diagnosis d = conclude(&replay.exams, r);
 
     d.blind_spots = list_blind_spots(r, filter);
+    if (has_spinning_ranks(&replay.exams))
+        text_list_add(&d.blind_spots, "ranks that wait may spin, so one that only has more to "
+                                      "compute than the others is not seen");
     VEC_EACH(x, replay.exams)
         exam_free(*x);
     VEC_FREE(replay.exams);

@@ -58,7 +58,9 @@ void history_free(struct history *h)
 static void note_burst(struct history *h, enum resource resource, const struct burst *burst)
 {
     VEC_PUSH(h->bursts[resource], *burst);
-    h->ended_us[resource] += (double)(burst->end_us - burst->start_us);
+    /* Without pressure files, lasting contention can read as one long burst after another. */
+    if (burst->end_us - burst->start_us < SECOND)
+        h->ended_us[resource] += (double)(burst->end_us - burst->start_us);
 }
 
 static bool is_quiet(const struct history *h, const struct state *s, double used_cores,
@@ -149,8 +151,7 @@ static double busiest_bytes(const struct meters *meters, enum role role, const s
     double most = 0;
 
     VEC_EACH(meter, meters->by_role[role])
-        most = MAX(most,
-                   (double)series_added(s, &s->series.items[(*meter)->spec.id]) * (*meter)->scale);
+        most = MAX(most, meter_just_added(*meter, s));
     return most;
 }
 

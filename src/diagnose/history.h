@@ -39,7 +39,8 @@ struct history {
     struct stall stalls[RESOURCE_COUNT];
     burst_list bursts[RESOURCE_COUNT];
     size_t judged[RESOURCE_COUNT];   /* of `bursts` */
-    double ended_us[RESOURCE_COUNT]; /* the length of those that ended, for the window to take */
+    double ended_us[RESOURCE_COUNT]; /* the length of the short ones that ended, for the window to
+                                        take */
 };
 
 void history_feed(struct history *h, const struct moment *m, const struct roster *roster,

@@ -6,7 +6,8 @@
 #include "diagnose/workload.h"
 
 #define ASLEEP_CORES 0.05
-#define SLACK_CORES 0.15 /* that a busy task may show beyond its one core */
+#define SLACK_CORES 0.15       /* that a busy task may show beyond its one core */
+#define MOST_DEMAND_PER_USE 10 /* one that only wakes to look can wait far longer than it runs */
 #define MOST_OF_THE_TIME 0.8
 #define WARNING_TIMES_AS_LONG 30
 
@@ -99,8 +100,9 @@ static void gather(struct allocations *d, const struct exam *x)
             VEC_PUSH(d->holdings, (struct holding){.key = key, .weight = -1});
             h = &VEC_LAST(d->holdings);
         }
-        double busy_us =
-            a ? activity_demand_us(a) + a->used[PF_BLOCKED_US] + exam_throttled_us(x, m) : 0;
+        double busy_us = a ? fmin(activity_demand_us(a), MOST_DEMAND_PER_USE * a->used[PF_CPU_US]) +
+                                 a->used[PF_BLOCKED_US] + exam_throttled_us(x, m)
+                           : 0;
         /* Where none works, the job's face is its innermost process, and not a shell above it. */
         double weight =
             busy_us + 1e3 * m->depth + (p ? 1e6 * (double)p->values[PF_GPU_MEMORY_MIB] : 0);

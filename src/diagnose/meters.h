@@ -66,6 +66,12 @@ static inline double meter_added(const struct meter *meter)
     return meter->total - meter->at_turn;
 }
 
+/* What the state's latest batch added to it. */
+static inline double meter_just_added(const struct meter *meter, const struct state *s)
+{
+    return (double)series_added(s, &s->series.items[meter->spec.id]) * meter->scale;
+}
+
 /* Over all that have the role. */
 double meters_added(const struct meters *meters, enum role role);
 /* The one of the role that added the most; NULL if none added anything. */

@@ -8,7 +8,7 @@
 /* To be named, a program must account for this much of the extra CPU time, and of all of it. */
 #define CULPRIT_SHARE_OF_EXCESS 0.4
 #define CULPRIT_SHARE_OF_BURST 0.15
-#define CULPRIT_LEAST_US (10.0 * MILLISECOND)
+#define CULPRIT_LEAST_US (20.0 * MILLISECOND)
 /* After losses TCP holds back, so one flood has them in fits. */
 #define PAUSE_IN_LOSSES_US (300 * MILLISECOND)
 #define CULPRIT_SHARE_OF_BYTES 0.5
@@ -153,8 +153,7 @@ static void note_setting(struct millibottlenecks *d, enum resource resource, con
     VEC_EACH(
         meter,
         x->meters.by_role[resource == ON_NETWORK ? ROLE_FAST_NETWORK_BYTES : ROLE_FAST_DISK_BYTES])
-        add_total(&d->devices[resource], (*meter)->subject.at,
-                  (double)series_added(s, &s->series.items[(*meter)->spec.id]) * (*meter)->scale);
+        add_total(&d->devices[resource], (*meter)->subject.at, meter_just_added(*meter, s));
     VEC_EACH(change, x->now->batch->process_changes) {
         const struct process *p =
             change->field == PF_BLOCKED_US ? state_process(s, change->id) : NULL;

@@ -43,40 +43,54 @@ static void free_death(struct death *death)
     *death = (struct death){0};
 }
 
+static void note_death(struct ooms *d, const struct exam *x, const struct process *p)
+{
+    struct member *m = roster_member(&x->roster, p->version);
+
+    if (!m || (m->exit_code != KILLED && (m->exit_code >= 0 || !m->is_large)) || m->was_mourned ||
+        d->deaths.count >= MOST_DEATHS)
+        return;
+    struct allowance allowance = exam_allowance(x, m);
+
+    if (m->exit_code != KILLED && m->rss_bytes < SIZE_OF_A_SUSPECT * allowance.limit_bytes)
+        return;
+    struct share grower = exam_top_grower(x, allowance.cgroup);
+
+    m->was_mourned = true;
+    VEC_PUSH(d->deaths, (struct death){member_hold(m), member_hold(grower.leader), x->now->utc_us,
+                                       allowance.limit_bytes, grower.amount, grower.processes,
+                                       mem_text(allowance.cgroup.at)});
+}
+
+/* The command that `record` runs is still a zombie at the last sample, and never ends. */
 static void note_deaths(struct ooms *d, const struct exam *x)
 {
-    VEC_EACH(each, x->roster.ended) {
-        struct member *m = *each;
+    const struct state *s = x->now->state;
 
-        if ((m->exit_code != KILLED && (m->exit_code >= 0 || !m->is_large)) ||
-            d->deaths.count >= MOST_DEATHS)
-            continue;
-        struct allowance allowance = exam_allowance(x, m);
-
-        if (m->exit_code != KILLED && m->rss_bytes < SIZE_OF_A_SUSPECT * allowance.limit_bytes)
-            continue;
-        struct share grower = exam_top_grower(x, allowance.cgroup);
-
-        VEC_PUSH(d->deaths, (struct death){member_hold(m), member_hold(grower.leader),
-                                           x->window.end_us, allowance.limit_bytes, grower.amount,
-                                           grower.processes, mem_text(allowance.cgroup.at)});
-    }
+    VEC_EACH(p, s->touched)
+        if (((*p)->ended && !(*p)->superseded) || process_is_zombie(*p))
+            note_death(d, x, *p);
 }
 
 static void note_kills(struct ooms *d, const struct exam *x)
 {
-    const struct window *w = &x->window;
-    const struct meter *group = meters_busiest(&x->meters, ROLE_GROUP_OOM_KILLS);
-    double count = meters_added(&x->meters, ROLE_OOM_KILLS);
+    const struct state *s = x->now->state;
+    const struct meter *group = NULL;
     struct kill *last = d->kills.count ? &VEC_LAST(d->kills) : NULL;
+    double count = 0;
 
+    VEC_EACH(meter, x->meters.by_role[ROLE_OOM_KILLS])
+        count += meter_just_added(*meter, s);
+    VEC_EACH(meter, x->meters.by_role[ROLE_GROUP_OOM_KILLS])
+        group = !group && meter_just_added(*meter, s) > 0 ? *meter : group;
     if (count <= 0 && !group)
         return;
     /* A group's counter can be read a sample after the kernel's. */
-    if (count <= 0 && last && !last->judged && !last->cgroup)
+    if (count <= 0 && group && last && !last->judged && !last->cgroup)
         last->cgroup = mem_text(group->subject.at);
     else if (d->kills.count < MOST_KILLS)
-        VEC_PUSH(d->kills, (struct kill){w->start_us, w->end_us, fmax(count, 1),
+        VEC_PUSH(d->kills, (struct kill){run_utc_us(&x->run, s->interval_start_us), x->now->utc_us,
+                                         fmax(count, 1),
                                          .cgroup = group ? mem_text(group->subject.at) : NULL});
 }
 
@@ -101,12 +115,15 @@ static struct death *find_death(const struct ooms *d, const struct kill *kill)
     return found;
 }
 
-static void on_window(void *state, const struct exam *x)
+/* At each sample, since a kill may end the recording before its window is complete. */
+static void on_batch(void *state, struct exam *x)
 {
     struct ooms *d = state;
-    int64_t now_us = x->window.end_us;
+    int64_t now_us = x->now->utc_us;
     size_t old = 0;
 
+    if (!batch_is_sample(x->now->batch))
+        return;
     note_deaths(d, x);
     note_kills(d, x);
     VEC_EACH(kill, d->kills) {
@@ -119,7 +136,7 @@ static void on_window(void *state, const struct exam *x)
         }
     }
     for (; old < d->deaths.count &&
-           now_us - d->deaths.items[old].utc_us > 3 * REACH_US + (int64_t)x->window.length_us;
+           now_us - d->deaths.items[old].utc_us > 3 * REACH_US + state_interval_us(x->now->state);
          old++)
         free_death(&d->deaths.items[old]);
     VEC_DROP_FRONT(d->deaths, old);
@@ -226,5 +243,5 @@ static void release(void *state)
     VEC_FREE(d->kills);
 }
 
-const struct detector oom_detector = {sizeof(struct ooms), .on_window = on_window, .report = report,
+const struct detector oom_detector = {sizeof(struct ooms), .on_batch = on_batch, .report = report,
                                       .release = release};

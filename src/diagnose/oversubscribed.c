@@ -23,7 +23,7 @@ static void on_window(void *state, const struct exam *x)
         double room_us = fmax(core_us, w->length_us);
 
         if (core_us <= 0 || demand_us < x->thresholds->tasks_per_core * room_us ||
-            2 * w->burst_us[ON_CPU] >= w->length_us || t->all.used[PF_CPU_US] < core_us / 2)
+            2 * w->burst_us[ON_CPU] >= w->length_us || t->all.used[PF_CPU_US] < core_us / 4)
             continue;
         struct spell *spell = spells_note(state, t->key, w);
 

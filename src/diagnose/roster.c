@@ -51,7 +51,7 @@ struct member *roster_by_pid(const struct roster *r, int32_t pid)
     return map_get(&r->by_pid, (uint64_t)pid);
 }
 
-static void enter(struct roster *r, struct version *v)
+static void enter(struct roster *r, struct version *v, int64_t now_us)
 {
     uint64_t key = version_process_key(v);
     struct member *m = map_obtain(&r->by_key, key, sizeof(*m));
@@ -60,10 +60,13 @@ static void enter(struct roster *r, struct version *v)
         *m = (struct member){.key = key,
                              .references = 1,
                              .exit_code = -1,
+                             .began_us = v->start_us,
                              .born_in_view = v->start_us >= r->first_us};
         if (m->born_in_view && v->pid != EXITED_CHILDREN_PID)
             VEC_PUSH(r->born, member_hold(m));
     }
+    if (m->version && m->version->command_hash != v->command_hash)
+        m->began_us = now_us;
     version_hold(v);
     version_release(m->version);
     m->version = v;
@@ -182,7 +185,7 @@ static void take_state(struct roster *r, const struct moment *at, const struct s
     for (size_t i = 0; (m = map_next(&r->by_key, &i));)
         m->ended_us = m->ended_us ? m->ended_us : -1;
     VEC_EACH(p, s->processes)
-        enter(r, (*p)->version);
+        enter(r, (*p)->version, s->time_us);
     VEC_EACH(p, s->processes) {
         m = roster_member(r, (*p)->version);
         m->ended_us = MAX(m->ended_us, 0);
@@ -207,7 +210,7 @@ void roster_feed(struct roster *r, const struct moment *at, const struct subject
     if (at->after_break)
         take_state(r, at, subject);
     VEC_EACH(v, b->versions)
-        enter(r, *v);
+        enter(r, *v, b->time_us);
     VEC_EACH(v, b->versions)
         settle(r, roster_member(r, *v), at, subject, reader_uid);
     VEC_EACH(change, b->process_changes) {

@@ -25,7 +25,9 @@ struct member {
     bool ours;          /* that, or else the reader's */
     bool carries_agent; /* it is the sshd, or the make, that Lapwing runs under */
     bool born_in_view, is_large, is_enlisted;
-    int exit_code; /* -1 if unknown */
+    bool was_mourned; /* its death has been noted */
+    int exit_code;    /* -1 if unknown */
+    int64_t began_us; /* its start, or about when it last ran another program */
     int64_t ended_us;
     double rss_bytes, private_bytes;
     double grown_bytes; /* use member_growth() */

@@ -6,6 +6,7 @@
 /* Whoever pushes pages out does so before their owner misses them. */
 #define MEMORY_LEAD_US (500 * MILLISECOND)
 #define LEAST_BESIDE_REREADING 0.1
+#define STARTING_US SECOND
 #define SHARE_OF_DEVICES 0.4
 #define SHORTEST_CALM_US (200.0 * MILLISECOND)
 
@@ -51,6 +52,7 @@ static void compare_with_devices(const struct history *h, enum resource resource
 {
     struct ledger bytes = {0};
     double devices = 0, read_again = 0;
+    bool is_missed = false;
 
     VEC_EACH(s, h->segments) {
         if (s->ends_in_sample && s->end_us <= burst->start_us) {
@@ -60,12 +62,17 @@ static void compare_with_devices(const struct history *h, enum resource resource
         book_bytes(s, resource, &bytes);
         devices += s->device_bytes[resource];
         read_again += s->device_bytes[ON_MEMORY];
+        /* A program that starts reads its code in, however long ago that was pushed out. */
+        VEC_EACH(booking, s->bookings)
+            is_missed |= booking->field == PF_MAJOR_FAULTS &&
+                         booking->member->began_us < burst->start_us - STARTING_US;
         if (s->ends_in_sample && s->end_us >= burst->end_us)
             break;
     }
     e->explains_devices = e->top.leader && ledger_share(&bytes, e->top.leader->program).amount >=
                                                SHARE_OF_DEVICES * devices;
-    e->is_paging = resource == ON_DISK && devices > 0 && read_again >= SHARE_OF_DEVICES * devices;
+    e->is_paging =
+        resource == ON_DISK && is_missed && devices > 0 && read_again >= SHARE_OF_DEVICES * devices;
     ledger_free(&bytes);
 }
 

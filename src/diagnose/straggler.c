@@ -2,9 +2,10 @@
  *
  * Ranks that wait mostly spin, and so look as busy as the slow one. What gives it away is time in
  * which it could not run, or that it differs from the rest in how much it computes. */
+#include "diagnose/straggler.h"
+
 #include <math.h>
 
-#include "diagnose/exam.h"
 #include "diagnose/kinship.h"
 
 #define BUSY_SHARE 0.02
@@ -312,6 +313,19 @@ static void compare(const exam_list *all, const struct recording *r, finding_lis
         VEC_FREE(job);
     }
     VEC_FREE(ranks);
+}
+
+bool has_spinning_ranks(const exam_list *all)
+{
+    size_t count = 0;
+
+    VEC_EACH(x, *all)
+        MAP_EACH(const struct rank, rank, *(const struct map *)EXAM_STATE(*x, straggler))
+            count += *member_text(rank->member, PT_RANK) &&
+                     rank->last_us - rank->first_us >= SHORTEST_US &&
+                     measure_of(rank, RUNNING) >= SPINNING &&
+                     measure_of(rank, POLLING) < POLLING_SHARE;
+    return count >= 2;
 }
 
 static void release_rank(void *value)

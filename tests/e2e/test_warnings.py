@@ -6,7 +6,8 @@ import os
 import pytest
 
 from helpers import CORES, LOAD, RECORDING, lapwing, record, record_lab, why
-from lab import NodeSpec
+from lab import NodeSpec, cgroups_problem
+from lab.cgroups import Cgroup
 
 FIRST, LAST = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
 several_cores = pytest.mark.skipif(CORES < 2, reason="needs two cores")
@@ -34,6 +35,21 @@ def test_fail_on_gives_way_to_the_commands_own_failure():
     record("--fail-on", "warning", "--", "sh", "-c", crowded, status=3)
     record("--force", "--fail-on", "warning", "--", "sh", "-c", f"{crowded}; exit 7", status=7)
     record("--force", "--fail-on", "warning", "--set", "tasks-per-core=9", "--", "sh", "-c", crowded)
+
+
+def test_a_command_that_is_killed_for_memory_is_told_so(sweep):
+    if problem := cgroups_problem():
+        pytest.skip(problem)
+    group = Cgroup(f"lapwing-oom-{os.getpid()}", None, 80)
+    glutton = "import time\nheld = []\nwhile True: held.append(b'x' * (3 << 20)); time.sleep(0.1)"
+    try:
+        said = record(*sweep, "--", "sh", "-c", group.join_script() + 'exec python3 -c "$0"', glutton,
+                      status=137).stderr
+    finally:
+        group.remove()
+    first = why()["findings"][0]
+    assert (first["kind"], first["severity"], first["culprit"]["command"]) == ("oom", "critical", "python3")
+    assert first["victims"][0]["pid"] == first["culprit"]["pid"] and "the kernel killed python3" in said
 
 
 def record_as_alice(node, command):

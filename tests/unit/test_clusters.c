@@ -156,6 +156,7 @@ TEST(among_ranks_that_all_spin_the_straggler_is_the_one_that_computes_or_is_held
         {0}});
     assert_int_equal(expect(&v, 0, "straggler", SEVERITY_WARNING, "updatedb")->straggler.rank, 2);
     assert_int_equal(count_of(&v, "noisy-neighbour"), 0);
+    assert_contains(VEC_LAST(v.d.blind_spots), "ranks that wait may spin");
     dismiss(&v);
 }
 
