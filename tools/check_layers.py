@@ -7,6 +7,7 @@ from pathlib import Path
 # A folder may include those named here, and whatever they may.
 MAY_INCLUDE = {
     "base": "",
+    "nvml": "",
     "model": "base",
     "parse": "model",
     "wire": "model",

@@ -11,7 +11,10 @@
 #include <unistd.h>
 
 #include "agent/sampler.h"
+#include "base/embed.h"
 #include "base/spares.h"
+
+EMBED(nvml_helper, NVML_HELPER_PATH);
 
 /* Only root gets this. The agent needs little, but needs it on time when every core is full. */
 enum { NICENESS = -10 };
@@ -40,7 +43,7 @@ int main(int argc, char **argv)
 #ifdef __GLIBC__
     mallopt(M_ARENA_MAX, 1);
 #endif
-    if (sampler_run(&settings, &e))
+    if (sampler_run(&settings, EMBEDDED(nvml_helper), &e))
         return 0;
     fprintf(stderr, "lapwing-agent: %s\n", e.text);
     return 1;

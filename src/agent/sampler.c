@@ -148,7 +148,7 @@ static struct process_options process_options_of(const struct agent_settings *se
     return options;
 }
 
-bool sampler_run(const struct agent_settings *settings, struct err *e)
+bool sampler_run(const struct agent_settings *settings, struct span nvml_helper, struct err *e)
 {
     const struct process_options process_options = process_options_of(settings);
     struct sampler s = {
@@ -164,7 +164,7 @@ bool sampler_run(const struct agent_settings *settings, struct err *e)
     node_open(&s.node, kernel_files_source(&s.kernel), &s.editor);
     s.node.has_fast_lane = settings->fast_us > 0;
     s.node.detail = settings->detail;
-    s.gpus = gpus_open(&s.node.files, settings->interval_us, &s.editor.facts);
+    s.gpus = gpus_open(&s.node.files, nvml_helper, settings->interval_us, &s.editor.facts);
     kernel_files_close(&s.kernel); /* those were read once and for all */
     s.processes = processes_open(s.node.files, &process_options, &s.editor, e);
     bool opened = s.processes != NULL;

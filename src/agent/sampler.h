@@ -5,4 +5,4 @@
 #include "wire/settings.h"
 
 /* Runs until the hub says stop or goes away. */
-bool sampler_run(const struct agent_settings *settings, struct err *e);
+bool sampler_run(const struct agent_settings *settings, struct span nvml_helper, struct err *e);

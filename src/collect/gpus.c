@@ -8,6 +8,7 @@
 #include "parse/nvidia.h"
 
 #define PROGRAM "nvidia-smi"
+#define HELPER "lapwing-nvml"
 #define SOURCE FACT_SOURCE_PREFIX "NVIDIA GPUs"
 #define SHORTEST_PERIOD_US (500 * MILLISECOND)
 #define LONGEST_PERIOD_US (10 * SECOND) /* of pmon */
@@ -38,7 +39,8 @@ struct listener {
 struct gpus {
     int64_t period_us;
     bool has_driver, in_host_namespace;
-    struct listener of_devices, of_processes;
+    struct span nvml_helper;                  /* empty once nvidia-smi has taken its place */
+    struct listener of_devices, of_processes; /* the helper is the first, and speaks for both */
     struct nvidia_columns columns;
     VEC(struct device) devices;
     VEC(struct gpu_user) users;
@@ -60,15 +62,21 @@ static bool start(struct gpus *g, struct listener *l, int64_t now_us)
              l == &g->of_devices ? g->period_us / MILLISECOND : process_period_us(g) / SECOND);
     l->heard_us = now_us;
     l->restart_us = ++l->restarts < MOST_RESTARTS ? now_us + RESTART_AFTER_US : INT64_MAX;
+    if (g->nvml_helper.len &&
+        helper_start_image(&l->helper, g->nvml_helper, (char *[]){HELPER, period, NULL}))
+        return true;
+    g->nvml_helper = NO_SPAN;
     return helper_start(&l->helper, l == &g->of_devices ? of_devices : of_processes, true);
 }
 
-struct gpus *gpus_open(const struct files *files, int64_t interval_us, fact_list *facts)
+struct gpus *gpus_open(const struct files *files, struct span nvml_helper, int64_t interval_us,
+                       fact_list *facts)
 {
     struct gpus *g = NEW(struct gpus);
 
     g->period_us = CLAMP(interval_us, SHORTEST_PERIOD_US, LONGEST_PERIOD_US);
     g->has_driver = files_get(files, "/proc/driver/nvidia/version").at != NULL;
+    g->nvml_helper = g->has_driver ? nvml_helper : NO_SPAN;
     g->in_host_namespace = is_in_host_pid_namespace(files);
     if (files_get(files, "/sys/class/kfd/kfd/dev").at ||
         files_get(files, "/sys/class/accel/accel0/dev").at)
@@ -126,8 +134,9 @@ static bool take_process(struct gpus *g, struct span line, int64_t now_us)
     VEC_EXTEND(g->users, at + 1);
     struct gpu_user *user = &g->users.items[at];
 
-    /* A process that ran no kernel in the period has "-" for its use. */
-    *user = (struct gpu_user){p.gpu, p.pid, MAX(p.percent, 0), p.memory_mib, now_us, ""};
+    /* For a process that ran no kernel in the period, pmon has "-" and the helper 0. */
+    *user = (struct gpu_user){
+        p.gpu, p.pid, g->nvml_helper.len ? p.percent : MAX(p.percent, 0), p.memory_mib, now_us, ""};
     snprintf(user->command, sizeof(user->command), "%.*s", SPAN_ARG(p.command));
     return true;
 }
@@ -135,10 +144,11 @@ static bool take_process(struct gpus *g, struct span line, int64_t now_us)
 static void listen_to(struct gpus *g, struct listener *l, int64_t now_us, fact_list *facts)
 {
     bool of_devices = l == &g->of_devices, lives = helper_listen(&l->helper, OUTPUT_LIMIT_BYTES);
-    struct span rest = buf_span(&l->helper.output), line;
+    struct span rest = buf_span(&l->helper.output), line, helper = g->nvml_helper;
 
     while (memchr(rest.at, '\n', rest.len) && span_split(&rest, '\n', &line)) {
-        if ((of_devices ? take_device : take_process)(g, line, now_us))
+        if ((of_devices ? take_device : take_process)(g, line, now_us) ||
+            (g->nvml_helper.len && take_process(g, line, now_us)))
             l->heard_us = now_us;
         else if (span_trim(line).len > 0)
             snprintf(l->last_words, sizeof(l->last_words), "%.*s", SPAN_ARG(span_trim(line)));
@@ -147,14 +157,21 @@ static void listen_to(struct gpus *g, struct listener *l, int64_t now_us, fact_l
     if (lives && now_us - l->heard_us < SILENT_AFTER_US)
         return;
     helper_end(&l->helper);
+    if (g->nvml_helper.len && g->devices.count == 0) {
+        g->nvml_helper = NO_SPAN;
+        if (start(g, l, now_us))
+            return;
+        g->nvml_helper = helper;
+    }
     l->restart_us = MAX(l->restart_us, now_us + RESTART_AFTER_US);
     if (g->devices.count == 0 && !g->has_driver) /* an image that is also used on nodes with GPUs */
         l->restart_us = INT64_MAX;
     else
         facts_set(facts, of_devices ? FACT_BLIND_PREFIX "gpus" : FACT_BLIND_PREFIX "gpu_processes",
-                  "%s missing, because " PROGRAM " %s%s%s",
+                  "%s missing, because %s %s%s%s",
                   of_devices ? "figures of the GPUs are" : "GPU use by process is",
-                  lives ? "stopped answering" : "ended", *l->last_words ? ": " : "", l->last_words);
+                  helper.len ? HELPER : PROGRAM, lives ? "stopped answering" : "ended",
+                  *l->last_words ? ": " : "", l->last_words);
 }
 
 void gpus_listen(struct gpus *g, int64_t now_us, fact_list *facts)
@@ -163,7 +180,7 @@ void gpus_listen(struct gpus *g, int64_t now_us, fact_list *facts)
         return;
     struct listener *listeners[] = {&g->of_devices, &g->of_processes};
 
-    for (size_t i = 0; i < (g->devices.count ? 2U : 1U); i++) {
+    for (size_t i = 0; i < (g->devices.count && !g->nvml_helper.len ? 2U : 1U); i++) {
         if (listeners[i]->helper.pid)
             listen_to(g, listeners[i], now_us, facts);
         else if (now_us >= listeners[i]->restart_us)
@@ -196,22 +213,25 @@ static void edit_users(struct gpus *g, const struct processes *processes, struct
         const struct gpu_user first = g->users.items[i];
         struct process *p = processes_find(processes, first.pid);
         int64_t percent = 0, memory_mib = 0;
+        bool knows_use = true;
 
         for (; i < g->users.count && g->users.items[i].pid == first.pid; i++) {
             if (g->users.items[i].heard_us < fresh_us)
                 continue;
+            knows_use &= g->users.items[i].percent >= 0;
             percent += g->users.items[i].percent;
             memory_mib += g->users.items[i].memory_mib;
             g->users.items[kept++] = g->users.items[i];
         }
         if (!p || !is_same(g, &first, p->version))
             continue;
-        if (g->of_processes.heard_us < fresh_us) {
+        if ((g->nvml_helper.len ? &g->of_devices : &g->of_processes)->heard_us < fresh_us) {
             edit_field_unknown(ed, p, PF_GPU_PERCENT);
             edit_field_unknown(ed, p, PF_GPU_MEMORY_MIB);
             continue;
         }
-        edit_field(ed, p, PF_GPU_PERCENT, percent, true);
+        if (knows_use)
+            edit_field(ed, p, PF_GPU_PERCENT, percent, true);
         if (memory_mib >= 0)
             edit_field(ed, p, PF_GPU_MEMORY_MIB, memory_mib, true);
     }

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -89,16 +90,10 @@ static pid_t spawn(const char *path, char *const *argv, const posix_spawn_file_a
     return pid;
 }
 
-bool helper_start(struct helper *helper, char *const *argv, bool lasting)
+static bool start_path(struct helper *helper, const char *path, char *const *argv, bool lasting)
 {
     posix_spawn_file_actions_t actions;
     int ends[2] = {-1, -1};
-    char *path = find_program(argv[0]);
-
-    if (!*path) {
-        free(path);
-        return false;
-    }
 
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
@@ -110,12 +105,31 @@ bool helper_start(struct helper *helper, char *const *argv, bool lasting)
     *helper = (struct helper){.pid = ends[0] >= 0 ? spawn(path, argv, &actions) : 0, .fd = ends[0]};
     posix_spawn_file_actions_destroy(&actions);
     io_close(&ends[1]);
-    free(path);
     if (helper->pid)
         io_set_nonblocking(helper->fd);
     else
         io_close(&helper->fd);
     return helper->pid != 0;
+}
+
+bool helper_start(struct helper *helper, char *const *argv, bool lasting)
+{
+    char *path = find_program(argv[0]);
+    bool started = *path && start_path(helper, path, argv, lasting);
+
+    free(path);
+    return started;
+}
+
+bool helper_start_image(struct helper *helper, struct span image, char *const *argv)
+{
+    int fd = memfd_create(argv[0], MFD_CLOEXEC);
+    char *path = mem_format("/proc/self/fd/%d", fd);
+    bool started = fd >= 0 && io_write_all(fd, image) && start_path(helper, path, argv, true);
+
+    io_close(&fd);
+    free(path);
+    return started;
 }
 
 bool helper_listen(struct helper *helper, size_t most)

@@ -43,7 +43,8 @@ static bool has_unseen_gpus(const struct exam *x, const struct holding *h)
 
     VEC_EACH(gpu, x->meters.by_role[ROLE_GPU_USE])
         sees_devices |= (*gpu)->known;
-    return facts_get(facts, FACT_BLIND_PREFIX "gpus") ||
+    return (h->gpu_mib > 0 && !h->gpu_known) || /* as under MIG */
+           facts_get(facts, FACT_BLIND_PREFIX "gpus") ||
            facts_get(facts, FACT_BLIND_PREFIX "gpus_of_others") ||
            !node_fact_is(x->node, FACT_METHOD, "agent") ||
            (!sees_devices && (fact_of_job(x, FACT_JOB_GPUS_PREFIX, h->leader) ||
@@ -230,8 +231,8 @@ static void compare(const exam_list *all, const struct recording *r, finding_lis
                 0 ||
             has_unseen_gpus(x, &(struct holding){.leader = leader}) || busy_gpus(x) > 0)
             continue;
-        struct finding *f = finding_add(findings, KIND_IDLE_ALLOCATION, ON_CPU, x->node,
-                                        &(episode_list){&span, 1, 1});
+        struct finding *f =
+            finding_add(findings, KIND_IDLE_ALLOCATION, ON_CPU, x->node, ONE_EPISODE(span));
 
         f->culprit = party_of(busiest->node, leader);
         f->weight = x->window.cores * finding_seconds(f);

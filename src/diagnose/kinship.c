@@ -18,7 +18,8 @@ bool member_is_bystander(const struct member *m)
 
     return m->carries_agent ||
            (!*version_text(v, PT_CMDLINE) && (v->ppid == KTHREADD_PID || v->ppid == 0)) ||
-           (*member_text(m, PT_COMMAND) == 'l' && member_is_called(m, "lapwing lapwing-agent"));
+           (*member_text(m, PT_COMMAND) == 'l' &&
+            member_is_called(m, "lapwing lapwing-agent lapwing-nvml"));
 }
 
 static bool is_interpreter(const struct member *m)

@@ -32,7 +32,7 @@ int parse_nvidia_device(struct span line, struct figures *out)
         fields[i] = span_trim(fields[i]);
     }
     number = fields[INDEX];
-    if (!span_integer(&number, &index) || index < 0 || index >= MOST_GPUS)
+    if (!span_integer(&number, &index) || number.len > 0 || index < 0 || index >= MOST_GPUS)
         return -1;
     struct span parts[] = {fields[INDEX], fields[UUID], span_trim(line), NO_SPAN};
 

@@ -1,4 +1,4 @@
-/* What nvidia-smi prints. */
+/* What nvidia-smi prints, and the helper in nvml/ after its example. */
 #pragma once
 
 #include "model/figures.h"

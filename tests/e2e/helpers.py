@@ -98,6 +98,14 @@ def dead_mount(point):
             f"dead {point}; sleep 100 & exec 7>&-")
 
 
+def programs_on_path(tmp_path, **scripts):
+    for name, script in scripts.items():
+        path = tmp_path / name.replace("_", "-")
+        path.write_text(script.replace("STARTS", f"{tmp_path}/starts").replace("FOLDER", str(tmp_path)))
+        path.chmod(0o755)
+    return {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+
+
 def children_of(pid):
     return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 

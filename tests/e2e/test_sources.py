@@ -1,17 +1,15 @@
-"""cgroups, sockets, sensors and GPUs: what they give, and that none can hang the agent."""
+"""cgroups, sockets and sensors: what they give, and that none can hang the agent."""
 
 import os
 import re
 import sqlite3
-import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 from helpers import (LOAD, RECORDING, await_rows, await_samples, blind_spots, column, dead_mount,
-                     is_running, lapwing, query, record, record_lab, run, sample_times, value)
-from lab import LAPWING, NodeSpec, cgroups_problem, wait_until
+                     programs_on_path, query, record, record_lab, run, sample_times, value)
+from lab import LAPWING, NodeSpec, cgroups_problem
 from lab.cgroups import Cgroup
 
 CONTAINER_ID = "3f" * 32
@@ -33,24 +31,6 @@ else:
         while connection.recv(1 << 20):
             pass
 time.sleep(60)
-"""
-# Prints what nvidia-smi's manual says that it does.
-NVIDIA_SMI = """#!/bin/sh
-echo $$ "$@" >> STARTS
-[ "$1" = pmon ] && printf '%s\\n' \\
-    '# gpu         pid   type     sm    mem    enc    dec    jpg    ofa     fb   ccpm    command' \\
-    '# Idx           #    C/G      %      %      %      %      %      %     MB     MB    name'
-while sleep 0.2; do
-    [ -e FOLDER/fallen ] && { echo 'Unable to determine the device handle for GPU0: Unknown Error'; exit 15; }
-    if [ "$1" = pmon ]; then
-        echo '    0      PID     C     80     31      -      -      -      -   2048      0    trainer'
-        echo '    1      PID     C      -      -      -      -      -      -    512      0    trainer'
-        echo '    2        -     -      -      -      -      -      -      -      -      -    -'
-    else
-        echo '0, GPU-aa, 97, 2050, 81559, 612.35, 700.00, 71, 0x0000000000000004, NVIDIA H100 80GB HBM3'
-        echo '1, GPU-bb, [N/A], 515, 81559, [Not Supported], [N/A], 33, 0x0000000000000001, NVIDIA H100'
-    fi
-done
 """
 
 
@@ -189,14 +169,6 @@ def test_files_that_would_harm_a_process_or_the_node_are_left_alone():
     assert len([path for path in opened if "cpufreq" in path]) == 1
 
 
-def programs_on_path(tmp_path, **scripts):
-    for name, script in scripts.items():
-        path = tmp_path / name.replace("_", "-")
-        path.write_text(script.replace("STARTS", f"{tmp_path}/starts").replace("FOLDER", str(tmp_path)))
-        path.chmod(0o755)
-    return {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
-
-
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to be another user")
 def test_users_that_only_a_directory_knows_are_named_without_waiting_for_it(tmp_path, start):
     start("setpriv", "--reuid=54321", "sleep", "60")
@@ -217,45 +189,3 @@ def test_a_rank_and_its_job_come_from_the_environment(sweep):
     record(*sweep, "--", "env", "PBS_JOBID=81.head", "PMI_RANK=5", LOAD, "solver", 1.5)
     assert query("SELECT job, rank FROM processes WHERE command = 'solver'") == [
         {"job": "81.head", "rank": 5}]
-
-
-def test_gpus_through_a_lasting_nvidia_smi(tmp_path, start):
-    trainer = start(LOAD, "trainer", 60, "-d", 0)
-    env = programs_on_path(tmp_path, nvidia_smi=NVIDIA_SMI.replace("PID", str(trainer.pid)))
-    recorder = start(LAPWING, "record", "-o", RECORDING, env=env)
-    await_rows("SELECT 1 FROM process_samples WHERE gpu_percent > 0 LIMIT 1 OFFSET 2", "use of the GPUs")
-    (tmp_path / "fallen").touch()
-    wait_until(lambda: any("GPUs are missing" in spot and "Unknown Error" in spot for spot in blind_spots()),
-               "the loss to be reported")
-    await_samples(4, after=time.time())
-    recorder.terminate()
-    recorder.wait()
-    figures = {(row["name"], row["gpu"]): row["value"] for row in query(
-        "SELECT substr(metric, 13) || coalesce(json_extract(labels, '$.reason'), '') AS name, "
-        "json_extract(labels, '$.gpu') AS gpu, value FROM samples WHERE metric LIKE 'lapwing_gpu%'")}
-    assert [figures[name, "0"] for name in ("use_ratio", "memory_used_bytes", "power_watts", "throttledpower",
-                                            "throttledthermal")] == [0.97, 2050 << 20, 612.35, 1, 0]
-    assert ("use_ratio", "1") not in figures and figures["throttledpower", "1"] == 0
-    assert value("SELECT max(time) FROM samples WHERE metric LIKE 'lapwing_gpu%'") < sample_times()[-1]
-    [row] = query("SELECT * FROM processes WHERE max_gpu_bytes IS NOT NULL")
-    assert (row["pid"], row["max_gpu_bytes"]) == (trainer.pid, 2560 << 20) and row["gpu_seconds"] > 2
-    assert len((tmp_path / "starts").read_text().splitlines()) == 2
-
-
-def test_nvidia_smi_ends_with_a_killed_agent(tmp_path, start):
-    env = programs_on_path(tmp_path, nvidia_smi="#!/bin/sh\necho $$ $PPID > STARTS; exec sleep 100\n")
-    start(LAPWING, "record", "-o", RECORDING, env=env)
-    await_samples(2)
-    helper, agent = (tmp_path / "starts").read_text().split()
-    subprocess.run(["kill", "-KILL", agent], check=True)
-    wait_until(lambda: not is_running(helper), "nvidia-smi to end", 5)
-
-
-def test_nvidia_smi_on_a_node_without_gpus_is_no_blind_spot(tmp_path):
-    if Path("/proc/driver/nvidia").exists():
-        pytest.skip("needs a machine without NVIDIA's driver")
-    env = programs_on_path(tmp_path, nvidia_smi="#!/bin/sh\necho >> STARTS; echo No devices; exit 6\n")
-    record("-d", "2", env=env)
-    assert [spot for spot in blind_spots() if "GPU" in spot] == []
-    assert (tmp_path / "starts").read_text() == "\n"
-    assert re.search("without .*NVIDIA GPUs", lapwing("doctor", env=env).stdout)
