@@ -15,6 +15,9 @@
 #endif
 #define CLAMP(value, low, high) MIN(MAX(value, low), high)
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+/* Of several results of COMPARE, the first that is not a tie. */
+#define FIRST_ORDER(...) \
+    first_order((const int[]){__VA_ARGS__}, COUNT_OF(((const int[]){__VA_ARGS__})))
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define NEVER_NULL __attribute__((returns_nonnull))
 
@@ -91,4 +94,12 @@ static inline int64_t wrapping_add(int64_t a, int64_t b)
 static inline int64_t wrapping_sub(int64_t a, int64_t b)
 {
     return (int64_t)((uint64_t)a - (uint64_t)b);
+}
+
+static inline int first_order(const int *orders, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (orders[i])
+            return orders[i];
+    return 0;
 }

@@ -22,6 +22,12 @@ struct short_text human_date(int64_t utc_us);
 /* The shortest decimal that reads back as the same double. */
 struct short_text exact_number(double value);
 
+/* For a figure that is printed with up to two decimals. */
+static inline const char *plural_of_cores(double cores)
+{
+    return cores > 0.995 && cores < 1.005 ? "" : "s";
+}
+
 static inline const char *plural(size_t count)
 {
     return count == 1 ? "" : "s";

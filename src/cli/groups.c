@@ -40,14 +40,10 @@ static int in_order(const void *left, const void *right, void *context)
     const struct group_row *a = left, *b = right;
     const struct group_view *view = context;
     double a_value = sort_value(a, view->sort), b_value = sort_value(b, view->sort);
-    const int orders[] = {COMPARE(a->time_us, b->time_us), COMPARE(b_value, a_value),
-                          strverscmp(name_of(a, view->grouping), name_of(b, view->grouping)),
-                          strverscmp(a->node, b->node)};
 
-    for (size_t i = 0; i < COUNT_OF(orders); i++)
-        if (orders[i])
-            return orders[i];
-    return COMPARE(a->pid, b->pid);
+    return FIRST_ORDER(COMPARE(a->time_us, b->time_us), COMPARE(b_value, a_value),
+                       strverscmp(name_of(a, view->grouping), name_of(b, view->grouping)),
+                       strverscmp(a->node, b->node), COMPARE(a->pid, b->pid));
 }
 
 static void put_text(const struct writer *w, const char *name, const char *heading,

@@ -3,9 +3,10 @@
 
 #include "collect/tracked.h"
 
-#define TICKING_OVER_US (5 * MILLISECOND)
 #define WOBBLE_US 500
 #define OUTPUT_STEP_KIB 256
+#define GROWTH_KIB 256
+#define READS_AFTER_GROWTH 4
 
 int32_t tracked_run_us(const struct tracked *t)
 {
@@ -17,6 +18,7 @@ bool tracked_is_ticking_over(const struct tracked *t)
     int32_t run_us = tracked_run_us(t);
 
     return t->process && run_us > 0 && t->last_run_us > 0 && !t->due && !t->needs_identity &&
+           t->unskimmed_reads == 0 &&
            run_us < MIN(TICKING_OVER_US, (int64_t)t->last_run_us * 3 / 2 + WOBBLE_US);
 }
 
@@ -28,12 +30,16 @@ void tracked_update_sizes(struct processes *ps, struct tracked *t, const struct 
                              stat->major_faults};
     uint32_t sign = (uint32_t)hash_span((struct span){(const char *)signs, sizeof(signs)}, 0);
     struct process_sizes sizes = {0};
+    int64_t before_kib = t->process->values[PF_RSS_KIB];
 
+    t->unskimmed_reads -= t->unskimmed_reads > 0;
     if (sign == t->size_sign && !anyway)
         return;
     if (stat->virtual_bytes == 0 || parse_statm(tracked_read(ps, t->pid, "statm"), &sizes))
         edit_process_sizes(ed, t->process, &sizes, ps->page_bytes);
     t->size_sign = sign;
+    if (before_kib > 0 && t->process->values[PF_RSS_KIB] - before_kib >= GROWTH_KIB)
+        t->unskimmed_reads = READS_AFTER_GROWTH;
 }
 
 /* It is there to tell who fills a tmpfs, which the count of bytes for the disk does not. */

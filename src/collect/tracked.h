@@ -37,6 +37,7 @@ struct tracked {
     bool io_denied, io_unbooked, followed, ran_in_burst;
     bool credited;             /* it is gone, and its waiter knows what was booked to it */
     bool is_parent, is_waiter; /* it has had a child that was seen; it is in `waiters` */
+    uint8_t unskimmed_reads;   /* still to come, because its resident size rose */
     uint8_t skims;             /* since it was last read in full */
     uint8_t reads;             /* counts round; 0 until the first */
     uint8_t idle_samples, samples_in_debt;

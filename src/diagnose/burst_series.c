@@ -10,6 +10,7 @@
 #define HARMLESS_STALL_US (200.0 * MILLISECOND)
 #define VICTIM_SHARE_OF_BURSTS 0.05
 #define NEXT_BURST_US (6 * SECOND) /* for which a first one waits, to be told with its like */
+#define PLAIN_SHARE_OF_BURSTS 0.5
 #define HABITUAL_SHARE_OF_BURST 0.1
 
 enum { FEWEST_BURSTS_OF_A_HABIT = 3, STRAY_ONE_IN = 10, FEWEST_HARMLESS_BURSTS = 3 };
@@ -67,10 +68,14 @@ static bool is_stray_of(const struct burst_series *habit, const struct burst_ser
         (stray->named && stray->count > MAX(habit->count / STRAY_ONE_IN, 1)))
         return false;
     double own = ledger_share(&stray->excess, habit->program).amount;
+    bool is_plainly_its_own =
+        ledger_share(&habit->used, habit->program).amount >=
+        PLAIN_SHARE_OF_BURSTS * fmax(habit->node_cpu_us, ledger_total(&habit->used));
 
     return (own > 0 && own >= HABITUAL_SHARE_OF_BURST *
                                   fmax(stray->node_cpu_us, ledger_total(&stray->excess))) ||
-           (!stray->named && episodes_fill_rhythm(&habit->episodes, &stray->episodes));
+           (!stray->named && (stray->count <= habit->count || is_plainly_its_own) &&
+            episodes_fill_rhythm(&habit->episodes, &stray->episodes));
 }
 
 static bool is_mostly_visible(const struct burst_series *series)

@@ -236,13 +236,10 @@ typedef VEC(struct finding *) finding_refs;
 static int causes_first(const void *left, const void *right)
 {
     const struct finding *a = *(struct finding *const *)left, *b = *(struct finding *const *)right;
-    const int orders[] = {COMPARE(order_of(a), order_of(b)), COMPARE(depth_of(a), depth_of(b)),
-                          COMPARE(b->lost_seconds, a->lost_seconds), COMPARE(b->weight, a->weight)};
 
-    for (size_t i = 0; i < COUNT_OF(orders); i++)
-        if (orders[i])
-            return orders[i];
-    return COMPARE(a, b);
+    return FIRST_ORDER(COMPARE(order_of(a), order_of(b)), COMPARE(depth_of(a), depth_of(b)),
+                       COMPARE(b->lost_seconds, a->lost_seconds), COMPARE(b->weight, a->weight),
+                       COMPARE(a, b));
 }
 
 static void fold_among(finding_refs *refs)

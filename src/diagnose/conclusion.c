@@ -79,19 +79,15 @@ static int interest_in(const struct finding *f)
 static int worst_first(const void *left, const void *right)
 {
     const struct finding *a = left, *b = right;
-    const int orders[] = {
-        COMPARE(b->leads, a->leads),
-        COMPARE(b->severity, a->severity),
+
+    return FIRST_ORDER(
+        COMPARE(b->leads, a->leads), COMPARE(b->severity, a->severity),
         COMPARE(interest_in(b), interest_in(a)),
         a->severity == SEVERITY_INFO ? COMPARE(!a->culprit.command, !b->culprit.command) : 0,
         COMPARE(b->lost_seconds + b->weight, a->lost_seconds + a->weight),
         strverscmp(a->node->name, b->node->name),
-        COMPARE(a->episodes.items[0].start_us, b->episodes.items[0].start_us)};
-
-    for (size_t i = 0; i < COUNT_OF(orders); i++)
-        if (orders[i])
-            return orders[i];
-    return COMPARE(a->culprit.pid, b->culprit.pid);
+        COMPARE(a->episodes.items[0].start_us, b->episodes.items[0].start_us),
+        COMPARE(a->culprit.pid, b->culprit.pid));
 }
 
 struct diagnosis conclude(const exam_list *all, const struct recording *r)

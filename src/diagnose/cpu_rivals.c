@@ -12,6 +12,8 @@
 #define LEAST_RIVAL_CORES 0.15
 #define CLEARLY_MORE 1.25
 #define SURE_WAIT_SHARE 0.25 /* where the cores are not known to be full */
+#define EVERYDAY_WAIT_SHARE 0.15
+#define NEWCOMER_CORES 0.5
 #define FULL_SHARE 0.8
 #define UNSEEN_KEY 1
 
@@ -27,12 +29,6 @@ struct contender {
     const struct team *team;
     double cpu, rise;
 };
-
-/* What a team would wait even if it had its cores to itself. */
-static double own_wait_us(const struct window *w, const struct team *t)
-{
-    return fmax(activity_demand_us(&t->all) - window_cores_of(w, t->all.member) * w->length_us, 0);
-}
 
 static struct contender contender_of(const struct cpu_rivals *d, const struct window *w,
                                      const struct team *t)
@@ -60,7 +56,7 @@ static bool is_to_blame(const struct cpu_rivals *d, const struct window *w, stru
     if (own->ours == (theirs && theirs->ours))
         return outweighs(rival, victim);
     const struct team *ours = own->ours ? victim.team : rival.team;
-    bool is_plain = own_wait_us(w, ours) > w->length_us / 2 ||
+    bool is_plain = window_own_wait_us(w, ours) > w->length_us / 2 ||
                     (d->habits.windows > 0 && !ours->all.member->wrapped);
 
     return is_plain ? outweighs(rival, victim) : own->ours;
@@ -109,24 +105,10 @@ static struct contender unseen_rival(const struct cpu_rivals *d, const struct ex
     return (struct contender){NULL, cores, cores - habits_get(&d->habits, UNSEEN_KEY).use};
 }
 
-static double tasks_of(const struct exam *x, const struct team *t)
-{
-    double tasks = 0;
-
-    VEC_EACH(a, x->window.activities) {
-        if (&x->window.teams.items[a->team] != t)
-            continue;
-        const struct process *p = member_process(a->member, x->now->state);
-
-        tasks += p ? fmax((double)p->values[PF_THREADS], 1) : 1;
-    }
-    return tasks;
-}
-
 /* A team with more tasks than cores that runs in fits waits for itself, however little it uses. */
 static bool may_wait_for_itself(const struct exam *x, const struct team *t)
 {
-    double tasks = tasks_of(x, t);
+    double tasks = exam_tasks_of(x, t);
 
     return tasks > ceil(window_cores_of(&x->window, t->all.member)) &&
            activity_demand_us(&t->all) < tasks * x->window.length_us * FULL_SHARE;
@@ -174,19 +156,30 @@ static double imposed_wait_us(const struct exam *x, const struct team *t)
 
     if (imposed_us < least_us || member_is_bystander(t->all.member))
         return 0;
-    imposed_us -= own_wait_us(w, t) +
-                  exam_throttled_us(x, t->all.member) * t->all.used[PF_WAIT_US] / w->length_us;
+    double throttled_us = exam_throttled_us(x, t->all.member);
+
+    imposed_us -= window_own_wait_us(w, t) + throttled_us * t->all.used[PF_WAIT_US] / w->length_us;
     if (!window_is_saturated(w) && window_cores_of(w, t->all.member) >= w->cores)
         least_us = fmax(least_us, SURE_WAIT_SHARE * w->length_us);
-    bool ran_only_in_bursts =
-        t->all.used[PF_CPU_US] < w->burst_us[ON_CPU] * window_cores_of(w, t->all.member) &&
-        activity_demand_us(&t->all) < 2 * w->burst_us[ON_CPU] * tasks_of(x, t);
+    return throttled_us < least_us && imposed_us >= least_us ? imposed_us : 0;
+}
 
-    if (exam_throttled_us(x, t->all.member) >= least_us ||
-        2 * w->burst_us[ON_CPU] * ceil(activity_demand_us(&t->all) / w->length_us) > imposed_us ||
-        ran_only_in_bursts)
-        return 0;
-    return imposed_us >= least_us ? imposed_us : 0;
+static bool bursts_explain(const struct exam *x, const struct team *victim, double imposed_us)
+{
+    const struct window *w = &x->window;
+    double burst_us = w->burst_us[ON_CPU], demand_us = activity_demand_us(&victim->all);
+    bool ran_only_in_bursts =
+        victim->all.used[PF_CPU_US] < burst_us * window_cores_of(w, victim->all.member) &&
+        demand_us < 2 * burst_us * exam_tasks_of(x, victim);
+
+    return ran_only_in_bursts || 2 * burst_us * ceil(demand_us / w->length_us) > imposed_us;
+}
+
+static bool is_lasting_newcomer(const struct cpu_rivals *d, const struct exam *x,
+                                struct contender rival)
+{
+    return rival.team && d->habits.windows > 0 && rival.rise >= NEWCOMER_CORES &&
+           exam_never_rested(x, rival.team);
 }
 
 static void book(struct cpu_rivals *d, const struct window *w, struct contender culprit,
@@ -198,9 +191,9 @@ static void book(struct cpu_rivals *d, const struct window *w, struct contender 
     if (!r)
         return;
     window_share_out(w, victim, PF_WAIT_US, imposed_us, &r->lost_us);
-    if (r->signal == r->length_us) /* an earlier victim has booked this window's use */
+    if (r->use_booked_us == w->end_us) /* with an earlier victim */
         return;
-    r->signal = r->length_us;
+    r->use_booked_us = w->end_us;
     r->began_in_view |= d->habits.windows > 0;
     r->use_rise += CLAMP(culprit.rise, 0, culprit.cpu) * w->length_us;
     if (culprit.team)
@@ -233,11 +226,17 @@ static void on_window(void *state, const struct exam *x)
 
         if (imposed_us == 0)
             continue;
+        bool found = find_culprit(d, x, t, imposed_us, &culprit);
+
+        if (bursts_explain(x, t, imposed_us) && !(found && is_lasting_newcomer(d, x, culprit)))
+            continue;
         victims++;
-        if (find_culprit(d, x, t, imposed_us, &culprit))
+        /* A job that fills its cores always waits a little, for nobody in particular. */
+        calm &= !found && imposed_us < EVERYDAY_WAIT_SHARE * w->length_us;
+        if (found)
             book(d, w, culprit, t, imposed_us);
     }
-    if (calm && victims == 0)
+    if (calm)
         learn(d, w);
 }
 

@@ -146,8 +146,7 @@ static void report_one(const struct filling *fs, const struct exam *x, finding_l
     if (left > fmin(10 * FORESIGHT * seconds, 10 * x->thresholds->leak_hours * 3600))
         return;
     struct episode span = {growth.since_us, growth.until_us};
-    struct finding *f =
-        finding_add(findings, KIND_LEAK, ON_DISK, x->node, &(episode_list){&span, 1, 1});
+    struct finding *f = finding_add(findings, KIND_LEAK, ON_DISK, x->node, ONE_EPISODE(span));
     struct share writer =
         fs->of_inodes ? (struct share){0}
                       : find_writer(fs, growth.per_second, is_full ? growth.until_us : x->last_us);

@@ -136,8 +136,7 @@ bool episodes_fill_rhythm(const episode_list *beats, const episode_list *strays)
     double period = episodes_period(&both);
     double span = both.count ? seconds_of(VEC_LAST(both).start_us - both.items[0].start_us) : 0;
     /* A stray between two beats would leave more episodes than the span has beats for. */
-    bool fills = period > 0 && strays->count <= beats->count &&
-                 span >= period * ((double)both.count - 1.5) * 0.97;
+    bool fills = period > 0 && span >= period * ((double)both.count - 1.5) * 0.97;
 
     VEC_FREE(both);
     return fills;

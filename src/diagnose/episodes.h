@@ -10,6 +10,9 @@ struct episode {
 /* In order of time. A zeroed one is empty. */
 typedef VEC(struct episode) episode_list;
 
+/* A list that only borrows the episode. */
+#define ONE_EPISODE(episode) (&(episode_list){&(episode), 1, 1})
+
 enum { MOST_EPISODES = 10000 };
 
 /* Adds the stretch, or extends the last one if they touch. At MOST_EPISODES the shorter half go. */
@@ -25,5 +28,5 @@ double episodes_share_within(const episode_list *inner, const episode_list *oute
 double episodes_period(const episode_list *episodes);
 /* "5 times for about 120 ms, every 3 s". `count` has those past MOST_EPISODES too. */
 void episodes_describe(struct buf *text, const episode_list *episodes, size_t count);
-/* True if the strays, being no more than the beats, fall where beats are missing. */
+/* True if the strays fall where beats are missing. */
 bool episodes_fill_rhythm(const episode_list *beats, const episode_list *strays);

@@ -7,6 +7,7 @@
 #define WINDOW_JITTER_US (100 * MILLISECOND)
 #define MOST_OF_A_SHORT_RECORDING 0.8
 #define STILL_GROWING_US (1.0 * SECOND)
+#define RESTLESS_SHARE 0.9
 #define SCATTERED_TIMES_AS_LONG 5
 
 #define DETECTOR_AS_ADDRESS(name) &name##_detector,
@@ -130,6 +131,29 @@ double exam_throttled_us(const struct exam *x, const struct member *m)
         if (meter_added(*meter) > seconds && member_is_in_cgroup(m, (*meter)->subject))
             seconds = meter_added(*meter);
     return 1e6 * seconds;
+}
+
+double exam_tasks_of(const struct exam *x, const struct team *t)
+{
+    double tasks = 0;
+
+    VEC_EACH(a, x->window.activities) {
+        if (&x->window.teams.items[a->team] != t)
+            continue;
+        const struct process *p = member_process(a->member, x->now->state);
+
+        tasks += p ? fmax((double)p->values[PF_THREADS], 1) : 1;
+    }
+    return tasks;
+}
+
+bool exam_never_rested(const struct exam *x, const struct team *t)
+{
+    double runnable = activity_demand_us(&t->all) / x->window.length_us;
+    double tasks = exam_tasks_of(x, t);
+
+    /* One of several may be the main thread, which only waits for the others. */
+    return runnable >= RESTLESS_SHARE * (tasks > 2 ? tasks - 1 : tasks);
 }
 
 bool exam_has_hidden(const struct exam *x)

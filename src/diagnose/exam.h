@@ -74,6 +74,11 @@ bool exam_finds_lasting(const struct exam *x, const episode_list *episodes);
 int64_t exam_least_us(const struct exam *x, double seconds);
 /* The time for which quotas held the process's cgroups back in this window. */
 double exam_throttled_us(const struct exam *x, const struct member *m);
+/* The threads of the team's processes that did something in this window. */
+double exam_tasks_of(const struct exam *x, const struct team *t);
+/* True if those were runnable all through it. Such a team makes no bursts, whatever the fast lane
+ * says: without pressure files, lasting contention can read as one burst after another. */
+bool exam_never_rested(const struct exam *x, const struct team *t);
 /* True if there may be processes that the node does not show. */
 bool exam_has_hidden(const struct exam *x);
 

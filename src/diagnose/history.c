@@ -9,13 +9,8 @@ static const int64_t least_booked[PF_COUNT] = {
     [PF_READ_BYTES] = 1,     [PF_WRITE_BYTES] = 1, [PF_MINOR_FAULTS] = 256, [PF_MAJOR_FAULTS] = 1,
     [PF_RECEIVED_BYTES] = 1, [PF_SENT_BYTES] = 1,  [PF_OUTPUT_KIB] = 1};
 
-/* Hundreds of processes tick over on any node. They are booked only if they add up to something. */
-#define TICKING_OVER_US 5000
+/* Hundreds of processes tick over on any node. They are booked only if they add up to this. */
 #define NOTABLE_CORES 0.3
-/* No burst begins in a tick under these. Of such ticks, one in eight tells what is usual. */
-#define QUIET_CORES 0.45
-#define QUIET_QUEUE 0.1
-#define QUIET_TICKS_PER_LESSON 8U
 
 static void empty(struct segment *s)
 {
@@ -63,27 +58,10 @@ static void note_burst(struct history *h, enum resource resource, const struct b
         h->ended_us[resource] += (double)(burst->end_us - burst->start_us);
 }
 
-static bool is_quiet(const struct history *h, const struct state *s, double used_cores,
-                     double length_s)
-{
-    return used_cores < QUIET_CORES && h->cores >= 1 && h->saturation.last_tick_us &&
-           length_s * SECOND >= (double)SHORTEST_TICK_US &&
-           h->stalls[ON_CPU].usual_cores < QUIET_CORES && !h->saturation.active &&
-           !h->stalls[ON_CPU].active && state_metric(s, M_FAST_CPU_WAITING) &&
-           state_added(s, M_FAST_CPU_WAITING) < QUIET_QUEUE * length_s && h->saturation.used_s == 0;
-}
-
 static void take_cpu_tick(struct history *h, const struct state *s)
 {
-    double length_s = (double)MAX(s->time_us - h->saturation.last_tick_us, 1) * 1e-6;
-    double used_cores = state_added(s, M_FAST_CPU_USED) / length_s;
-
-    if (++h->ticks % QUIET_TICKS_PER_LESSON != 0 && h->saturation.ticks > QUIET_TICKS_PER_LESSON &&
-        is_quiet(h, s, used_cores, length_s)) {
-        saturation_pass(&h->saturation, s->time_us, used_cores / h->cores);
-        stall_pass(&h->stalls[ON_CPU], s->time_us, used_cores);
+    if (quiet_tick_pass(&h->saturation, &h->stalls[ON_CPU], s, h->cores))
         return;
-    }
     if (saturation_feed(&h->saturation, s) == SATURATION_ENDED)
         note_burst(h, ON_CPU, &h->saturation.burst);
     if (stall_feed_cores(&h->stalls[ON_CPU], &h->saturation, s) == SATURATION_ENDED)

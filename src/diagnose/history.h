@@ -34,7 +34,6 @@ struct history {
     uint32_t last_old_id; /* later versions are new since the last sample */
     double ticking_cores; /* used in it by those that hardly ran */
     double cores;         /* 0 under a quota */
-    unsigned ticks;
     struct saturation saturation;
     struct stall stalls[RESOURCE_COUNT];
     burst_list bursts[RESOURCE_COUNT];

@@ -141,8 +141,7 @@ static void report_one(const struct grower *g, const struct exam *x, finding_lis
     double left = g->limit_bytes > 0 ? g->free_bytes / growth.per_second : INFINITY;
 
     struct episode span = {growth.since_us, growth.until_us};
-    struct finding *f =
-        finding_add(findings, KIND_LEAK, ON_MEMORY, x->node, &(episode_list){&span, 1, 1});
+    struct finding *f = finding_add(findings, KIND_LEAK, ON_MEMORY, x->node, ONE_EPISODE(span));
 
     finding_blame(f, share_of(g->member));
     f->bytes_per_second = growth.per_second;

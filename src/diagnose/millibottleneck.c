@@ -61,7 +61,7 @@ static struct burst_series *add_burst(burst_series_list *all, const struct membe
     /* A burst in memory is judged after the one that it made on the disk, which may be the later.
      */
     if (series->count > 0 && episode.start_us < VEC_LAST(series->episodes).start_us)
-        episodes_merge(&series->episodes, &(episode_list){&episode, 1, 1});
+        episodes_merge(&series->episodes, ONE_EPISODE(episode));
     else
         episodes_add(&series->episodes, episode.start_us, episode.end_us);
     series->count++;

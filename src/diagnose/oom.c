@@ -200,8 +200,7 @@ static void report(const void *state, const struct exam *x, finding_list *findin
         if (!seen && !kill->cgroup && node_fact_is(x->node, FACT_SCOPE, "container"))
             continue;
         struct episode when = {kill->start_us, kill->end_us};
-        struct finding *f =
-            finding_add(findings, KIND_OOM, ON_MEMORY, x->node, &(episode_list){&when, 1, 1});
+        struct finding *f = finding_add(findings, KIND_OOM, ON_MEMORY, x->node, ONE_EPISODE(when));
 
         f->severity = SEVERITY_CRITICAL;
         f->provisional = !kill->judged;

@@ -133,8 +133,8 @@ static struct finding *report(const struct difference *d, const struct peer_grou
                               finding_list *findings)
 {
     struct episode span = {d->exam->first_us, d->exam->last_us};
-    struct finding *f = finding_add(findings, KIND_OUTLIER, d->signal->resource, d->exam->node,
-                                    &(episode_list){&span, 1, 1});
+    struct finding *f =
+        finding_add(findings, KIND_OUTLIER, d->signal->resource, d->exam->node, ONE_EPISODE(span));
     struct share culprit = find_culprit(d, group);
     bool above = d->level > d->median;
 
@@ -176,14 +176,11 @@ static struct finding *report(const struct difference *d, const struct peer_grou
 static int by_node_and_interest(const void *left, const void *right)
 {
     const struct difference *a = left, *b = right;
-    const int orders[] = {
-        strcmp(a->exam->node->name, b->exam->node->name), COMPARE(b->in_percent, a->in_percent),
-        COMPARE(a->signal->is_minor, b->signal->is_minor), COMPARE(b->size, a->size)};
 
-    for (size_t i = 0; i < COUNT_OF(orders); i++)
-        if (orders[i])
-            return orders[i];
-    return strcmp(a->signal->name, b->signal->name);
+    return FIRST_ORDER(strcmp(a->exam->node->name, b->exam->node->name),
+                       COMPARE(b->in_percent, a->in_percent),
+                       COMPARE(a->signal->is_minor, b->signal->is_minor), COMPARE(b->size, a->size),
+                       strcmp(a->signal->name, b->signal->name));
 }
 
 /* A node gets one finding for each resource. The minor series go with its first. */

@@ -2,7 +2,6 @@
 #include <math.h>
 
 #include "diagnose/exam.h"
-
 #include "diagnose/spell.h"
 
 /* With every core at work, little of the waiting is lost to the job as a whole. */
@@ -23,7 +22,8 @@ static void on_window(void *state, const struct exam *x)
         double room_us = fmax(core_us, w->length_us);
 
         if (core_us <= 0 || demand_us < x->thresholds->tasks_per_core * room_us ||
-            2 * w->burst_us[ON_CPU] >= w->length_us || t->all.used[PF_CPU_US] < core_us / 4)
+            t->all.used[PF_CPU_US] < core_us / 4 ||
+            (2 * w->burst_us[ON_CPU] >= w->length_us && !exam_never_rested(x, t)))
             continue;
         struct spell *spell = spells_note(state, t->key, w);
 
@@ -33,7 +33,7 @@ static void on_window(void *state, const struct exam *x)
         spell->figures[CORE_US] += core_us;
         spell->figures[NODE_CORE_US] += w->cores * w->length_us;
         window_share_out(w, t, PF_CPU_US, t->all.used[PF_CPU_US], &spell->amounts);
-        window_share_out(w, t, PF_WAIT_US, demand_us - core_us, &spell->lost_us);
+        window_share_out(w, t, PF_WAIT_US, window_own_wait_us(w, t), &spell->lost_us);
     }
 }
 
@@ -56,11 +56,11 @@ static void report_one(const struct spell *spell, const struct exam *x, finding_
         f->severity = SEVERITY_WARNING;
         f->weight = pinned ? 0 : -HARMLESS_SHARE * f->lost_seconds;
     }
-    finding_say(
-        f, "%s ran %.1f tasks at once on %.3g core%s for %s; they waited %s for each other.",
-        party_describe(&f->culprit).text, tasks, cores, cores < 1.005 && cores > 0.995 ? "" : "s",
-        human_seconds(spell->length_us / 1e6).text,
-        human_seconds(ledger_total(&spell->lost_us) / 1e6).text);
+    finding_say(f,
+                "%s ran %.1f tasks at once on %.3g core%s for %s; they waited %s for each other.",
+                party_describe(&f->culprit).text, tasks, cores, plural_of_cores(cores),
+                human_seconds(spell->length_us / 1e6).text,
+                human_seconds(ledger_total(&spell->lost_us) / 1e6).text);
     if (pinned)
         finding_add_evidence(f, "It may run only on CPU %s, of the node's %.3g.",
                              member_text(top.leader, PT_ALLOWED_CPUS), node_cores);

@@ -9,9 +9,10 @@ struct rivalry {
     struct ledger taken; /* CPU microseconds or bytes; empty if the taker cannot be seen */
     struct ledger lost_us;
     double length_us;
-    double unseen;   /* taken by no visible process */
-    double use_rise; /* of what was taken, the part beyond the taker's habit */
-    double signal;   /* the resource's own sign of strain, summed over the windows */
+    double unseen;         /* taken by no visible process */
+    double use_rise;       /* of what was taken, the part beyond the taker's habit */
+    double signal;         /* the resource's own sign of strain, summed over the windows */
+    int64_t use_booked_us; /* the end of the last window whose use is in `taken` */
     bool began_in_view, against_itself;
 };
 

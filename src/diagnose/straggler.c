@@ -142,7 +142,7 @@ static struct finding *add_straggler(const rank_list *job, const struct rank *sl
 {
     struct episode span = {slow->first_us, slow->last_us};
     struct finding *f = finding_add(findings, KIND_STRAGGLER, ON_CPU, slow->exam->node,
-                                    episodes->count ? episodes : &(episode_list){&span, 1, 1});
+                                    episodes->count ? episodes : ONE_EPISODE(span));
     double lost_us = lost_share * (double)(span.end_us - span.start_us);
 
     finding_blame(f, share_of(slow->member));

@@ -42,7 +42,7 @@ double timeline_within(const struct timeline *t, const episode_list *episodes, s
 
     VEC_EACH(slot, t->slots) {
         struct episode span = {slot->start_us, slot->end_us};
-        double share = episodes_share_within(&(episode_list){&span, 1, 1}, episodes, 0);
+        double share = episodes_share_within(ONE_EPISODE(span), episodes, 0);
 
         amount += share * slot->amount;
         if (who && slot->member && share > 0)

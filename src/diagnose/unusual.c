@@ -162,7 +162,7 @@ static void report_one(const struct event *event, const struct exam *x, finding_
     const struct departure *lead = &movers[0].departure;
     struct episode whole = {event->episodes.items[0].start_us, VEC_LAST(event->episodes).end_us};
     struct finding *f = finding_add(findings, KIND_UNUSUAL, movers[0].signal->resource, x->node,
-                                    &(episode_list){&whole, 1, 1});
+                                    ONE_EPISODE(whole));
     bool rose = lead->value > lead->usual.high;
 
     f->weight = event->size;

@@ -122,6 +122,11 @@ double window_cores_of(const struct window *w, const struct member *m)
     return allowed > 0 && (allowed < w->cores || w->cores <= 0) ? allowed : w->cores;
 }
 
+double window_own_wait_us(const struct window *w, const struct team *t)
+{
+    return fmax(activity_demand_us(&t->all) - window_cores_of(w, t->all.member) * w->length_us, 0);
+}
+
 void window_share_out(const struct window *w, const struct team *team, enum process_field field,
                       double amount, struct ledger *into)
 {

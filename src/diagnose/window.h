@@ -44,6 +44,8 @@ bool window_is_saturated(const struct window *w);
 const struct activity *window_activity(const struct window *w, const struct member *m);
 /* The cores that the process may use. */
 double window_cores_of(const struct window *w, const struct member *m);
+/* What a team would wait even if it had its cores to itself. */
+double window_own_wait_us(const struct window *w, const struct team *t);
 /* Books `amount` to the team's processes, in proportion to their use of `field`. */
 void window_share_out(const struct window *w, const struct team *team, enum process_field field,
                       double amount, struct ledger *into);

@@ -88,8 +88,7 @@ char *workload_describe(const exam_list *all)
             leader->version->pid == EXITED_CHILDREN_PID && leader->parent ? leader->parent : leader;
         buf_printf(&text, "%s (%s) used %.1f of its %.3g core%s",
                    leader->wrapped ? "The command" : "The user's work",
-                   member_text(leader, PT_COMMAND), used, cores,
-                   cores < 1.005 && cores > 0.995 ? "" : "s");
+                   member_text(leader, PT_COMMAND), used, cores, plural_of_cores(cores));
         if (nodes > 1)
             buf_printf(&text, " on %zu nodes", nodes);
         if (fullest)

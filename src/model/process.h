@@ -62,6 +62,8 @@ enum process_text {
 /* The children of a process that came and went unseen count as one process, which has this pid. */
 enum { EXITED_CHILDREN_PID = 0 };
 #define EXITED_CHILDREN_PREFIX "exited children of "
+/* A process that runs for less than this in a second is only ticking over. */
+#define TICKING_OVER_US 5000
 
 /* Who a process is, as a collector found it. The texts are borrowed; empty means unknown. */
 struct identity {

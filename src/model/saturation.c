@@ -3,6 +3,7 @@
 #include <math.h>
 
 #define ALWAYS_QUEUED 0.7
+#define STRADDLED_USUAL_USE 0.25 /* above it, the ups and downs of steady work look the same */
 #define RUNNABLE_RISE 2.5
 #define QUEUED_RISE 0.25
 #define QUEUED_RISE_IN_SPREADS 4
@@ -69,6 +70,17 @@ static bool is_full(const struct usual_load *usual, double use)
     return use >= FULL_USE && usual->use < ALWAYS_BUSY_USE;
 }
 
+/* A burst as long as a tick mostly fills neither of the two that it lies in. Without pressure files
+ * it shows in their sum, and in the tasks that were runnable between them. */
+static bool straddles(const struct saturation *sat, const struct state *s, const struct load *load)
+{
+    double usual = sat->usual.use;
+
+    return !state_metric(s, M_FAST_CPU_WAITING) && usual < STRADDLED_USUAL_USE &&
+           sat->previous.runnable - 1 > state_cpu_capacity(s) && sat->previous.use < FULL_USE &&
+           sat->previous.use + load->use - 2 * usual >= FULL_USE * (1 - usual);
+}
+
 /* How much of a tick at a burst's edge belongs to the burst. */
 static int64_t part_inside_us(const struct saturation *sat, const struct load *load)
 {
@@ -93,8 +105,12 @@ static void place_edges(struct saturation *sat, const struct state *s)
 
     burst->start_us = sat->first.end_us - part_inside_us(sat, &sat->first) - lead_us;
     burst->end_us = sat->last.end_us + tail_us;
-    if (sat->hot_ticks > 1)
+    if (sat->hot_ticks > 1) {
         burst->end_us = sat->last.start_us + part_inside_us(sat, &sat->last) + tail_us;
+    } else if (sat->is_split) {
+        burst->start_us = sat->first.start_us - lead_us;
+        burst->end_us = sat->first.start_us + part_inside_us(sat, &sat->first) + tail_us;
+    }
     double idle_us = (double)(sat->after.end_us - sat->before.start_us) -
                      (double)(burst->end_us - burst->start_us);
     double used_us = (sat->used_cores_us - sat->usual.use * idle_us) * state_cpu_capacity(s);
@@ -126,7 +142,7 @@ static void begin(struct saturation *sat, const struct load *load)
     sat->before = sat->previous;
     sat->first = *load;
     sat->hot_ticks = 0;
-    sat->queued_in_burst = false;
+    sat->queued_in_burst = sat->is_split = false;
     sat->used_cores_us = used_in(&sat->before) + used_in(load);
     note_hot(sat, load);
 }
@@ -167,7 +183,7 @@ enum saturation_event saturation_feed(struct saturation *sat, const struct state
     bool measured = read_load(sat, s, &load);
 
     sat->used_s = sat->waiting_s = 0;
-
+    sat->passed_ticks = 0;
     sat->last_tick_us = s->time_us;
     if (!measured)
         return event;
@@ -181,6 +197,11 @@ enum saturation_event saturation_feed(struct saturation *sat, const struct state
     } else if (hot) {
         begin(sat, &load);
         event = SATURATION_BEGAN;
+    } else if (sat->ticks > WARM_UP_TICKS && straddles(sat, s, &load)) {
+        begin(sat, &load);
+        sat->burst.peak_use = MIN(sat->before.use + load.use, 1);
+        sat->is_split = true;
+        event = SATURATION_BEGAN;
     } else if (sat->ticks > 1) {
         /* One tick late, so that the leading edge of a burst does not count as usual. */
         learn(&sat->usual, &sat->previous, sat->ticks - 1);
@@ -189,8 +210,15 @@ enum saturation_event saturation_feed(struct saturation *sat, const struct state
     return event;
 }
 
+bool saturation_is_at_ease(const struct saturation *sat)
+{
+    return !sat->active && sat->used_s == 0 && sat->usual.queued < QUIET_QUEUE &&
+           QUEUED_RISE_IN_SPREADS * sat->usual.queued_spread <= QUEUED_RISE;
+}
+
 void saturation_pass(struct saturation *sat, int64_t time_us, double use)
 {
     sat->previous = (struct load){.start_us = sat->last_tick_us, .end_us = time_us, .use = use};
     sat->last_tick_us = time_us;
+    sat->passed_ticks++;
 }

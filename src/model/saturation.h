@@ -19,6 +19,9 @@
 /* A job that fills the cores and delays nobody is at work. Accepting that soon matters, because
  * bursts on top of it are only seen once it is the usual. */
 #define LONGEST_BURST_WITHOUT_QUEUE_US SECOND
+/* No burst begins in a tick under these. */
+#define QUIET_CORES 0.45
+#define QUIET_QUEUE 0.1
 
 enum { WARM_UP_TICKS = 2 };
 
@@ -64,15 +67,19 @@ struct saturation {
 
     int64_t last_tick_us;
     double used_s, waiting_s; /* since then */
-    unsigned ticks;
+    unsigned ticks, passed_ticks;
     struct usual_load usual, recent;
     struct load previous, before, first, last, after;
     unsigned hot_ticks, calm_ticks;
     bool queued_in_burst;
+    bool is_split; /* it began in `before`, and may end in `first` */
     double used_cores_us;
 };
 
 /* Call after each BATCH_FAST was applied to `s`. */
 enum saturation_event saturation_feed(struct saturation *sat, const struct state *s);
-/* In place of that, for a tick that is known to be quiet: it is noted, but nothing is learnt. */
+/* True if nothing that it has learnt raises the bar for a burst. */
+bool saturation_is_at_ease(const struct saturation *sat);
+/* In place of saturation_feed, for a tick that is known to be quiet: it is noted, but nothing is
+ * learnt. */
 void saturation_pass(struct saturation *sat, int64_t time_us, double use);

@@ -13,8 +13,9 @@
 #define NEGLIGIBLE 0.01
 #define EXTRA_CORES 0.5
 
-static const struct {
+enum { QUIET_TICKS_PER_LESSON = 8 };
 
+static const struct {
     enum metric_id pressure; /* METRIC_COUNT if the kernel has none */
     double least_rise;
 } kinds[STALL_KIND_COUNT] = {
@@ -180,7 +181,7 @@ static enum saturation_event take_tick(struct stall *stall, enum stall_kind kind
     return event;
 }
 
-void stall_pass(struct stall *stall, int64_t time_us, double used_cores)
+static void stall_pass(struct stall *stall, int64_t time_us, double used_cores)
 {
     stall->previous = (struct stall_tick){
         .start_us = stall->last_tick_us, .end_us = time_us, .used_cores = used_cores};
@@ -225,4 +226,28 @@ enum saturation_event stall_feed_cores(struct stall *stall, const struct saturat
     stall->burst.of_few_cores = true;
     stall->burst.peak_use = stall->peak_cores / MAX(cores, 1);
     return stall->overtaken && event != SATURATION_NONE ? SATURATION_SETTLED : event;
+}
+
+static bool is_at_ease(const struct stall *cores)
+{
+    return !cores->active && cores->usual_cores < QUIET_CORES && cores->usual < QUIET_QUEUE &&
+           RISE_IN_SPREADS * cores->spread <= kinds[STALL_CORES].least_rise &&
+           RISE_IN_SPREADS * cores->cores_spread <= SURE_SHARE;
+}
+
+bool quiet_tick_pass(struct saturation *node, struct stall *cores, const struct state *s,
+                     double capacity)
+{
+    int64_t length_us = s->time_us - node->last_tick_us;
+    double length_s = seconds_of(length_us), used_s = state_added(s, M_FAST_CPU_USED);
+
+    if (node->passed_ticks + 1 >= QUIET_TICKS_PER_LESSON || node->ticks <= QUIET_TICKS_PER_LESSON ||
+        capacity < 1 || length_us < SHORTEST_TICK_US || used_s >= QUIET_CORES * length_s ||
+        !state_metric(s, M_FAST_CPU_WAITING) ||
+        state_added(s, M_FAST_CPU_WAITING) >= QUIET_QUEUE * length_s ||
+        !saturation_is_at_ease(node) || !is_at_ease(cores))
+        return false;
+    saturation_pass(node, s->time_us, used_s / length_s / capacity);
+    stall_pass(cores, s->time_us, used_s / length_s);
+    return true;
 }

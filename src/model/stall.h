@@ -38,5 +38,7 @@ enum saturation_event stall_feed(struct stall *stall, enum stall_kind kind, cons
 /* The same for STALL_CORES, after `node` was fed. A burst that fills the node is left to that. */
 enum saturation_event stall_feed_cores(struct stall *stall, const struct saturation *node,
                                        const struct state *s);
-/* As saturation_pass. */
-void stall_pass(struct stall *stall, int64_t time_us, double used_cores);
+/* A replay's shortcut, in place of feeding both. Most ticks are quiet on a node that is usually
+ * quiet, and one in eight of those teaches enough. False if this tick must be fed. */
+bool quiet_tick_pass(struct saturation *node, struct stall *cores, const struct state *s,
+                     double capacity);

@@ -32,7 +32,7 @@ ctypes.CDLL(None).prctl(15, b"uploader")
 time.sleep(1)
 connection = socket.create_connection(("10.77.0.2", 7000))
 while True:
-    connection.sendall(bytes(8 << 20))
+    connection.sendall(bytes(MIB << 20))
     time.sleep(1.2)'"""
 
 
@@ -80,13 +80,14 @@ def test_tcp_through_a_narrow_link_arms_the_network(lab, sign):
     speed = ("mount -t tmpfs tmpfs /sys/class/net; mkdir /sys/class/net/eth0; "
              "echo 100 > /sys/class/net/eth0/speed")
     sender, sink = lab.add(NodeSpec(setup=speed if sign == "a full link" else ":")), lab.add()
-    shaping = "root tbf rate 100mbit burst 16k limit"
+    shaping = "root tbf rate 100mbit burst"
     if sign == "a full link":
-        sender.run(f"tc qdisc add dev eth0 {shaping} 20m")
+        sender.run(f"tc qdisc add dev eth0 {shaping} 128k limit 20m")
     else:  # in the switch, where the sender learns of a drop only by the missing answer
-        run(*lab.on_hub("tc", "qdisc", "add", "dev", "v2", *shaping.split(), "20k"))
+        run(*lab.on_hub("tc", "qdisc", "add", "dev", "v2", *shaping.split(), "16k", "limit", "20k"))
     sink.spawn(SINK)
-    sender.spawn(UPLOADER)
+    # Over a second of it, so that half of some sample is full wherever the samples fall.
+    sender.spawn(UPLOADER.replace("MIB", "15" if sign == "a full link" else "8"))
     record_lab(lab, "-w", "n1", "-d", "10")
     assert bursts("network")[0]["culprit"]["command"] == "uploader"
     use, losses = (value(f"SELECT max(value) FROM samples WHERE metric = 'lapwing_fast_network_{name}'")
