@@ -15,13 +15,15 @@ static inline struct cursor cursor_over(struct span bytes)
     return (struct cursor){bytes.at, bytes.len, false};
 }
 
-static inline uint64_t cursor_unsigned(struct cursor *c)
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+static ALWAYS_INLINE uint64_t cursor_unsigned(struct cursor *c)
 {
     uint64_t value = 0;
 
     /* Most take one byte or two, and which it is cannot be predicted, so there is no branch on it.
      */
-    if (c->left >= 2 && (c->at[0] & c->at[1] & 0x80) == 0) {
+    if (__builtin_expect(c->left >= 2 && (c->at[0] & c->at[1] & 0x80) == 0, 1)) {
         uint64_t first = (uint8_t)c->at[0], second = (uint8_t)c->at[1], more = first >> 7;
 
         c->at += 1 + more;
@@ -40,17 +42,30 @@ static inline uint64_t cursor_unsigned(struct cursor *c)
     return 0;
 }
 
-static inline int64_t cursor_signed(struct cursor *c)
+/* The same, and faster where nearly all take one byte: the next need not wait for this one's size.
+ */
+static ALWAYS_INLINE uint64_t cursor_small(struct cursor *c)
 {
-    uint64_t folded = cursor_unsigned(c);
+    if (__builtin_expect(c->left == 0 || (*c->at & 0x80), 0))
+        return cursor_unsigned(c);
+    c->left--;
+    return (uint8_t)*c->at++;
+}
 
+static inline int64_t unfold_sign(uint64_t folded)
+{
     return (int64_t)((folded >> 1) ^ -(folded & 1));
+}
+
+static ALWAYS_INLINE int64_t cursor_signed(struct cursor *c)
+{
+    return unfold_sign(cursor_unsigned(c));
 }
 
 /* An unsigned value that must not exceed `most`. */
 static inline uint64_t cursor_bounded(struct cursor *c, uint64_t most)
 {
-    uint64_t value = cursor_unsigned(c);
+    uint64_t value = cursor_small(c);
 
     c->bad |= value > most;
     return c->bad ? 0 : value;

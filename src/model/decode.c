@@ -92,19 +92,32 @@ static void get_specs(struct decoder *dec, struct batch *b, size_t count)
 
 static void get_series_changes(struct decoder *dec, struct batch *b, size_t count)
 {
-    for (int64_t last_id = 0; count > 0 && !dec->bad; count--) {
-        int64_t packed = get_signed(dec, COLUMN_SERIES_IDS), op = packed & OP_MASK;
-        int64_t id = advance(dec, &last_id, (packed - op) / (OP_MASK + 1), SERIES_LIMIT - 1);
-        struct change change = {.id = (uint32_t)id, .op = (uint8_t)op};
-        size_t index = COLUMN_SERIES + (size_t)id;
+    struct cursor *ids = column(dec, COLUMN_SERIES_IDS);
+    size_t column_count = dec->by_column ? dec->column_count : 0;
+    struct cursor *columns = dec->columns;
+    bool bad = dec->bad;
 
-        dec->bad |= op > CHANGE_UNKNOWN;
-        if (dec->by_column && index < dec->column_count && !dec->columns[index].at)
+    VEC_RESERVE(b->series_changes, MIN(count, ids->left) + 1);
+    struct change *next = b->series_changes.items;
+
+    for (uint64_t id = 0; count > 0 && !bad; count--) {
+        int64_t packed = unfold_sign(cursor_small(ids));
+        uint8_t op = packed & OP_MASK;
+
+        id += (uint64_t)((packed - op) / (OP_MASK + 1));
+        if ((bad = ids->bad | (op > CHANGE_UNKNOWN) | (id >= SERIES_LIMIT)))
+            break;
+        struct cursor *values =
+            COLUMN_SERIES + id < column_count ? &columns[COLUMN_SERIES + id] : &dec->stream;
+
+        if (!values->at && values != &dec->stream)
             continue;
-        if (op != CHANGE_UNKNOWN)
-            change.value = get_signed(dec, index);
-        VEC_PUSH(b->series_changes, change);
+        *next++ =
+            (struct change){(uint32_t)id, 0, op, op == CHANGE_UNKNOWN ? 0 : cursor_signed(values)};
+        bad = values->bad;
     }
+    b->series_changes.count = (size_t)(next - b->series_changes.items);
+    dec->bad = bad;
 }
 
 static void get_versions(struct decoder *dec, struct batch *b, size_t count)
@@ -142,8 +155,8 @@ static void get_process_changes(struct decoder *dec, struct batch *b, size_t row
     bool bad = false;
 
     for (uint64_t id = 0; rows > 0 && !bad; rows--) {
-        id += (uint64_t)cursor_signed(ids);
-        uint64_t packed = cursor_unsigned(masks);
+        id += (uint64_t)unfold_sign(cursor_small(ids));
+        uint64_t packed = cursor_small(masks);
         uint8_t op = packed & OP_MASK;
 
         bad = ids->bad | masks->bad | (op > CHANGE_UNKNOWN) |
@@ -218,12 +231,12 @@ bool decoder_next(struct decoder *dec, struct batch *b)
     if (dec->bad)
         return false;
     batch_reset(b, (enum batch_kind)kind, dec->last_time_us);
-    if (head >> HEAD_KIND_BITS <= 1U << PART_SERIES_CHANGES) { /* as in a tick */
+    if (counts[PART_SPECS] > 0)
+        get_specs(dec, b, counts[PART_SPECS]);
+    if (counts[PART_SERIES_CHANGES] > 0)
         get_series_changes(dec, b, counts[PART_SERIES_CHANGES]);
+    if (head >> HEAD_KIND_BITS <= 1U << PART_SERIES_CHANGES) /* as in a tick */
         return !dec->bad;
-    }
-    get_specs(dec, b, counts[PART_SPECS]);
-    get_series_changes(dec, b, counts[PART_SERIES_CHANGES]);
     if (!dec->by_column || !dec->without_processes) {
         get_versions(dec, b, counts[PART_VERSIONS]);
         get_process_changes(dec, b, counts[PART_PROCESS_CHANGES]);

@@ -203,7 +203,9 @@ bool state_apply(struct state *s, const struct batch *b, struct err *e)
     if (b->kind != BATCH_BASE && b->time_us < s->time_us)
         return err_set(e, "the node's boot clock ran backwards");
     state_begin(s, b->kind, b->time_us);
-    return apply_series(s, b, e) && apply_processes(s, b, e);
+    return apply_series(s, b, e) &&
+           (b->versions.count + b->process_changes.count + b->endings.count == 0 ||
+            apply_processes(s, b, e));
 }
 
 void state_to_base(const struct state *s, struct batch *base)

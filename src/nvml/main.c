@@ -163,7 +163,8 @@ int main(int argc, char **argv)
     if (!nvml_open(&nvml))
         return 1;
     puts("# gpu pid sm fb command");
-    while (report(&nvml) && fflush(stdout) == 0)
+    /* Naming stdout needs a copy relocation, with which this crashed under glibc 2.17. */
+    while (report(&nvml) && fflush(NULL) == 0)
         nanosleep(&(struct timespec){period_ms / 1000, period_ms % 1000 * 1000000}, NULL);
     puts("no GPU answers");
     return 1;

@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 
 from drills.score import judge
-from helpers import lapwing
+from helpers import lapwing, why
 from lab import REPOSITORY
 
 RECORDED = sorted((REPOSITORY / "tests/fixtures/drills").glob("*.json"))
@@ -56,3 +56,9 @@ def test_every_threshold_is_in_the_manual_with_its_default():
     manual = (REPOSITORY / "docs/why.md").read_text()
     for name, default, *_ in map(str.split, lapwing("why", "--thresholds").stdout.splitlines()):
         assert f"`{name}` ({default})" in manual
+
+
+@pytest.mark.parametrize("name, episodes", [("burst-at-the-start", 6), ("bursts-past-the-budget", 18)])
+def test_bursts_that_are_hard_to_follow_are_one_finding(name, episodes):
+    first = why(recording=REPOSITORY / f"tests/fixtures/{name}.lap")["findings"][0]
+    assert first["culprit"]["command"] == "backup" and len(first["episodes"]) >= episodes

@@ -195,3 +195,12 @@ def test_live_counters_lie_between_two_scrapes_of_node_exporter(start):
     assert any(name == "node_filesystem_size_bytes" for name, _ in steady) and len(steady) > 20
     assert [key for key in steady
             if not before[key] - 1e-6 <= ours[key] <= after[key] + 1e-6] == []
+
+
+def test_the_size_of_a_process_that_grows_and_hardly_runs_is_never_stale(start, sweep):
+    grower = start("python3", "-c", "import time\nheld = []\nwhile not time.sleep(0.5):\n"
+                                    "    held.append(b'x' * (512 << 10))")
+    record("-d", "9", *sweep)
+    sizes = [row["rss_bytes"] for row in query(
+        f"SELECT rss_bytes FROM process_samples WHERE pid = {grower.pid} ORDER BY time")][4:-1]
+    assert len(sizes) >= 4 and all(a < b for a, b in zip(sizes, sizes[1:]))
