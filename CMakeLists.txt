@@ -21,6 +21,7 @@ check_ipo_supported(RESULT HAS_IPO)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET sqlite3 libzstd libevent_core jansson zlib)
+pkg_check_modules(CURSES REQUIRED IMPORTED_TARGET ncursesw)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 # Sets `variable` to the sources of the given folders under src/, without any main.c.
@@ -36,7 +37,7 @@ include(cmake/bpf.cmake)
 list(APPEND NODE_SOURCES ${BPF_SOURCES})
 sources_of(AGENT_SOURCES agent)
 sources_of(HUB_SOURCES cluster store query diagnose import hub)
-sources_of(CLI_SOURCES cli)
+sources_of(CLI_SOURCES tui cli)
 
 add_library(node STATIC ${NODE_SOURCES})
 target_include_directories(node PRIVATE ${XXHASH_INCLUDE_DIR})
@@ -49,7 +50,7 @@ add_library(hub STATIC ${HUB_SOURCES})
 target_link_libraries(hub PUBLIC node PkgConfig::LIBRARIES)
 
 add_executable(lapwing src/cli/main.c ${CLI_SOURCES} ${AGENT_IMAGES})
-target_link_libraries(lapwing hub)
+target_link_libraries(lapwing hub PkgConfig::CURSES)
 set_source_files_properties(src/cli/agent_image.c PROPERTIES OBJECT_DEPENDS "${AGENT_IMAGES}"
                             COMPILE_DEFINITIONS "${AGENT_IMAGE_DEFINITIONS}")
 install(TARGETS lapwing)

@@ -33,13 +33,20 @@ def fields_of(path: Path) -> dict[str, str]:
     return {key: value.strip() for key, _, value in pairs}
 
 
-def family_of(pid: int) -> list[int]:
+def children_of(task: Path) -> list[int]:
+    """A thread may end between being listed and being read."""
     try:
-        children = [int(child) for task in Path(f"/proc/{pid}/task").iterdir()
-                    for child in (task / "children").read_text().split()]
+        return [int(child) for child in (task / "children").read_text().split()]
     except OSError:
         return []
-    return [pid, *(member for child in children for member in family_of(child))]
+
+
+def family_of(pid: int) -> list[int]:
+    try:
+        tasks = list(Path(f"/proc/{pid}/task").iterdir())
+    except OSError:
+        return []
+    return [pid, *(member for task in tasks for child in children_of(task) for member in family_of(child))]
 
 
 def bpf_cost(files: list[dict[str, str]]) -> tuple[float, int]:

@@ -90,8 +90,11 @@ def watch(scene: Scene, folder: Path) -> dict[str, Cost]:
     while (left := end - time.monotonic()) > 0:
         time.sleep(min(left, 5))
         for name, cost in costs.items():
-            look_at([alone[name]] if name in alone else
-                    [member for pid in families[name] for member in family_of(pid)], cost)
+            pids = ([alone[name]] if name in alone else
+                    [member for pid in families[name] for member in family_of(pid)])
+            if not pids:
+                raise SystemExit(f"{name} ended early; Lapwing said: {(folder / 'lapwing.out').read_text()}")
+            look_at(pids, cost)
     ended = time.monotonic()
     for monitor in monitors:
         monitor.terminate()

@@ -19,7 +19,8 @@ MAY_INCLUDE = {
     "diagnose": "query",
     "import": "query",
     "hub": "cluster diagnose",
-    "cli": "agent hub import",
+    "tui": "diagnose",
+    "cli": "agent hub import tui",
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*(?:"([^"]+)"|<([^>]+)>)')
 

@@ -165,12 +165,22 @@ def sink(port: str) -> None:
             pass
 
 
+def connect_once_listening(address: str, port: int) -> socket.socket:
+    while True:
+        try:
+            return socket.create_connection((address, port))
+        except ConnectionRefusedError:
+            if time.time() > START + 5:
+                raise
+            time.sleep(0.02)
+
+
 @role
 def send(address: str, port: str, streams: str, mib: str, period: str) -> None:
     """Stream K goes to the port that is K higher."""
     sleep_until(START - 0.3)
     stream = next((k for k in range(1, int(streams)) if os.fork() == 0), 0)
-    with socket.create_connection((address, int(port) + stream)) as connection:
+    with connect_once_listening(address, int(port) + stream) as connection:
         for _ in every(float(period)):
             connection.sendall(bytes(int(float(mib) * MIB)))
 

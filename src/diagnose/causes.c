@@ -87,6 +87,16 @@ static bool follows_from_same_culprit(const struct finding *symptom, const struc
                : touches(symptom, cause);
 }
 
+/* A maker of stalls is held back by them too, so it may pass for the victim of one. */
+static bool is_unnamed_part_of(const struct finding *stalls, const struct finding *named)
+{
+    if (stalls->culprit.command || !named->culprit.command || named->resource == ON_CPU)
+        return false;
+    int64_t slack_us = is_victim_of(&named->culprit, stalls) ? SAME_WINDOW_US : SECOND / 2;
+
+    return episodes_share_within(&stalls->episodes, &named->episodes, slack_us) >= MOSTLY;
+}
+
 /* The same trouble, seen without its culprit or pinned on one who suffers from it. */
 static bool follows_from_same_trouble(const struct finding *symptom, const struct finding *cause)
 {
@@ -114,12 +124,8 @@ static bool follows_from_same_trouble(const struct finding *symptom, const struc
         is_victim_of(&symptom->culprit, cause))
         return symptom->period_seconds == 0 && 2 * symptom->episodes.count < cause->episodes.count;
     if (symptom->kind == KIND_MILLIBOTTLENECK)
-        return cause->resource == symptom->resource
-                   ? !symptom->culprit.command && cause->culprit.command &&
-                         cause->resource != ON_CPU &&
-                         episodes_share_within(&symptom->episodes, &cause->episodes, SECOND / 2) >=
-                             MOSTLY
-                   : is_unexplained && happens_in(symptom, cause);
+        return cause->resource == symptom->resource ? is_unnamed_part_of(symptom, cause)
+                                                    : is_unexplained && happens_in(symptom, cause);
     return is_unexplained && happens_in(symptom, cause) &&
            (cause->resource == symptom->resource || cause->resource == ON_MEMORY) &&
            (symptom->kind == KIND_NOISY_NEIGHBOUR || symptom->kind == KIND_HOG ||

@@ -20,7 +20,7 @@
 enum { MOST_VICTIMS_PER_WINDOW = 32 };
 
 struct cpu_rivals {
-    struct rivalries rivalries;
+    struct spells rivalries;
     struct habits habits;
 };
 
@@ -190,14 +190,14 @@ static void book(struct cpu_rivals *d, const struct window *w, struct contender 
 
     if (!r)
         return;
-    window_share_out(w, victim, PF_WAIT_US, imposed_us, &r->lost_us);
+    window_share_out(w, victim, PF_WAIT_US, imposed_us, &r->spell.lost_us);
     if (r->use_booked_us == w->end_us) /* with an earlier victim */
         return;
     r->use_booked_us = w->end_us;
     r->began_in_view |= d->habits.windows > 0;
     r->use_rise += CLAMP(culprit.rise, 0, culprit.cpu) * w->length_us;
     if (culprit.team)
-        window_share_out(w, culprit.team, PF_CPU_US, culprit.cpu * w->length_us, &r->taken);
+        window_share_out(w, culprit.team, PF_CPU_US, culprit.cpu * w->length_us, &r->spell.amounts);
     else
         r->unseen += culprit.cpu * w->length_us;
 }
@@ -250,7 +250,7 @@ static void release(void *state)
 {
     struct cpu_rivals *d = state;
 
-    rivalries_free(&d->rivalries);
+    spells_free(&d->rivalries);
     habits_free(&d->habits);
 }
 

@@ -20,7 +20,7 @@
 #define DEVICE_KEY 1
 
 struct arena {
-    struct rivalries rivalries;
+    struct spells rivalries;
     struct habits habits;
     bool open;            /* the last window had a rivalry, */
     struct member *taker; /* with this one, or with nobody in sight */
@@ -184,7 +184,7 @@ static void book(struct arena *a, const struct exam *x, struct push push, enum r
     if (!r)
         return;
     if (push.member)
-        ledger_add(&r->taken, push.member, push.use * seconds);
+        ledger_add(&r->spell.amounts, push.member, push.use * seconds);
     r->unseen += push.member ? 0 : push.use * seconds;
     r->use_rise += fmin(push.rise, push.use) * seconds;
     r->signal += strain_signal(x, resource);
@@ -193,11 +193,11 @@ static void book(struct arena *a, const struct exam *x, struct push push, enum r
         double loss = is_victim_of(t, push, resource) ? loss_of(a, w, t, resource) : 0;
 
         if (loss != 0)
-            window_share_out(w, t, PF_BLOCKED_US, fmax(loss, -1) * w->length_us, &r->lost_us);
+            window_share_out(w, t, PF_BLOCKED_US, fmax(loss, -1) * w->length_us, &r->spell.lost_us);
     }
-    LEDGER_EACH(account, r->lost_us)
+    LEDGER_EACH(account, r->spell.lost_us)
         others_lost |= push.member && account->member->program != push.member->program &&
-                       account->amount >= VICTIM_SHARE * r->length_us;
+                       account->amount >= VICTIM_SHARE * r->spell.length_us;
     r->against_itself = resource == ON_MEMORY && !others_lost;
 }
 
@@ -256,7 +256,7 @@ static void release(void *state)
     struct io_rivals *d = state;
 
     for (int resource = 0; resource < RESOURCE_COUNT; resource++) {
-        rivalries_free(&d->arenas[resource].rivalries);
+        spells_free(&d->arenas[resource].rivalries);
         habits_free(&d->arenas[resource].habits);
         member_release(d->arenas[resource].taker);
     }

@@ -106,10 +106,11 @@ static void judge_stall(struct millibottlenecks *d, enum resource resource,
         stall_evidence_free(&e);
         e = stall_evidence_for(&x->history, resource = ON_MEMORY, burst);
     }
-    /* The largest user in sight may be a bystander. */
-    bool named = e.top.amount >= fmax(CULPRIT_SHARE_OF_BYTES * ledger_total(&e.excess_bytes),
-                                      CULPRIT_LEAST_BYTES) &&
-                 (resource == ON_MEMORY || e.explains_devices);
+    /* The largest user in sight may be a bystander, or the victim of one out of sight. */
+    bool named =
+        e.top.amount >=
+            fmax(CULPRIT_SHARE_OF_BYTES * ledger_total(&e.excess_bytes), CULPRIT_LEAST_BYTES) &&
+        (resource == ON_MEMORY ? !(e.is_only_rereading && exam_has_hidden(x)) : e.explains_devices);
     struct burst_series *series =
         add_burst(&d->series[resource], named ? e.top.leader : NULL, burst,
                   resource == ON_NETWORK ? PAUSE_IN_LOSSES_US : 0, x);

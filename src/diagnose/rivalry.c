@@ -8,8 +8,6 @@
 /* Blocked time comes from a look or two each second, so it takes longer to be sure of it. */
 #define LEAST_OF_IO_US (2900 * MILLISECOND)
 
-enum { MOST_PROGRAMS = 256 };
-
 static const struct {
     const char *remedy, *if_unseen;
 } words[RESOURCE_COUNT] = {
@@ -28,19 +26,12 @@ static const struct {
                     "Look for other users' traffic (--sudo shows it), and at the switch."},
 };
 
-struct rivalry *rivalries_note(struct rivalries *all, const struct member *taker,
+struct rivalry *rivalries_note(struct spells *all, const struct member *taker,
                                const struct window *w)
 {
     uint64_t key = !taker ? 0 : taker->crew ? taker->crew->program : taker->program;
 
-    if (all->by_program.count >= MOST_PROGRAMS && !map_get(&all->by_program, key))
-        return NULL;
-    struct rivalry *r = map_obtain(&all->by_program, key, sizeof(*r));
-
-    if (r->episodes.count == 0 || VEC_LAST(r->episodes).end_us != w->end_us)
-        r->length_us += w->length_us;
-    episodes_add(&r->episodes, w->start_us, w->end_us);
-    return r;
+    return spells_note_larger(all, key, w, sizeof(struct rivalry));
 }
 
 /* Returns what was taken, as in "moved 30 MiB/s on the disk". */
@@ -61,14 +52,15 @@ static struct description describe_use(enum resource resource, double amount, do
 
 static void add_evidence(struct finding *f, const struct rivalry *r)
 {
-    double seconds = r->length_us / 1e6;
+    double seconds = r->spell.length_us / 1e6;
 
     finding_add_evidence(f, "%s lost %.0f%% of that time.", f->victims.items[0].command,
                          100 * f->victims.items[0].lost_seconds / seconds);
     if (f->culprit.command && r->began_in_view)
         finding_add_evidence(
             f, "The waiting began when the use by %s rose; %.0f%% of that use is new.",
-            f->culprit.command, fmin(100 * r->use_rise / fmax(ledger_total(&r->taken), 1), 100));
+            f->culprit.command,
+            fmin(100 * r->use_rise / fmax(ledger_total(&r->spell.amounts), 1), 100));
     else if (f->culprit.command)
         finding_add_evidence(
             f,
@@ -85,7 +77,7 @@ static void add_evidence(struct finding *f, const struct rivalry *r)
 static bool wrongs_another_owner(const struct rivalry *r, const struct member *culprit,
                                  double least_us)
 {
-    LEDGER_EACH(account, r->lost_us)
+    LEDGER_EACH(account, r->spell.lost_us)
         if (account->amount >= least_us && !member_is_bystander(account->member) &&
             (!culprit || !members_share_owner(culprit, account->member)))
             return true;
@@ -95,8 +87,8 @@ static bool wrongs_another_owner(const struct rivalry *r, const struct member *c
 static void report(const struct rivalry *r, enum resource resource, double least_share,
                    const struct exam *x, finding_list *findings)
 {
-    struct share culprit = ledger_top_share(&r->taken);
-    double least_us = fmax(VICTIM_LEAST_US, least_share * r->length_us);
+    struct share culprit = ledger_top_share(&r->spell.amounts);
+    double least_us = fmax(VICTIM_LEAST_US, least_share * r->spell.length_us);
 
     if (culprit.leader &&
         (culprit.leader->crew || culprit.leader->version->pid == EXITED_CHILDREN_PID))
@@ -104,23 +96,24 @@ static void report(const struct rivalry *r, enum resource resource, double least
     struct finding *f = finding_add(
         findings,
         wrongs_another_owner(r, culprit.leader, least_us) ? KIND_NOISY_NEIGHBOUR : KIND_HOG,
-        resource, x->node, &r->episodes);
+        resource, x->node, &r->spell.episodes);
 
     finding_blame(f, culprit);
-    finding_add_losses(f, &r->lost_us, r->against_itself ? NULL : culprit.leader, least_us);
+    finding_add_losses(f, &r->spell.lost_us, r->against_itself ? NULL : culprit.leader, least_us);
     if (f->victims.count == 0) {
         f->episodes.count = 0;
         return;
     }
     if (culprit.leader)
-        finding_say(f, "%s %s", party_describe(&f->culprit).text,
-                    describe_use(resource, ledger_total(&r->taken), r->length_us).text);
+        finding_say(
+            f, "%s %s", party_describe(&f->culprit).text,
+            describe_use(resource, ledger_total(&r->spell.amounts), r->spell.length_us).text);
     else if (resource == ON_MEMORY)
         finding_say(f, "memory ran short, though no visible process grew,");
     else
         finding_say(f, "something out of sight %s",
-                    describe_use(resource, r->unseen, r->length_us).text);
-    finding_say(f, " for %s", human_seconds(r->length_us / 1e6).text);
+                    describe_use(resource, r->unseen, r->spell.length_us).text);
+    finding_say(f, " for %s", human_seconds(r->spell.length_us / 1e6).text);
     finding_say_who_waited(f);
     add_evidence(f, r);
     if (culprit.leader)
@@ -129,28 +122,11 @@ static void report(const struct rivalry *r, enum resource resource, double least
         finding_advise(f, "%s", words[resource].if_unseen);
 }
 
-void rivalries_report(const struct rivalries *all, enum resource resource, double least_share,
+void rivalries_report(const struct spells *all, enum resource resource, double least_share,
                       const struct exam *x, finding_list *findings)
 {
-    const struct rivalry *r;
-
-    for (size_t at = 0; (r = map_next(&all->by_program, &at));)
-        if (exam_finds_lasting(x, &r->episodes) &&
-            (resource == ON_CPU || episodes_longest_us(&r->episodes) >= LEAST_OF_IO_US))
+    MAP_EACH(const struct rivalry, r, all->by_key)
+        if (exam_finds_lasting(x, &r->spell.episodes) &&
+            (resource == ON_CPU || episodes_longest_us(&r->spell.episodes) >= LEAST_OF_IO_US))
             report(r, resource, least_share, x, findings);
-}
-
-static void release(void *value)
-{
-    struct rivalry *r = value;
-
-    VEC_FREE(r->episodes);
-    ledger_free(&r->taken);
-    ledger_free(&r->lost_us);
-    free(r);
-}
-
-void rivalries_free(struct rivalries *all)
-{
-    map_free(&all->by_program, release);
 }

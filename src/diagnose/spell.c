@@ -30,17 +30,22 @@ static bool make_room(struct spells *spells, const struct window *w)
     return shortest != NULL;
 }
 
-struct spell *spells_note(struct spells *spells, uint64_t key, const struct window *w)
+void *spells_note_larger(struct spells *spells, uint64_t key, const struct window *w, size_t bytes)
 {
     if (spells->by_key.count >= MOST_SPELLS && !map_get(&spells->by_key, key) &&
         !make_room(spells, w))
         return NULL;
-    struct spell *spell = map_obtain(&spells->by_key, key, sizeof(*spell));
+    struct spell *spell = map_obtain(&spells->by_key, key, bytes);
 
     if (spell->episodes.count == 0 || VEC_LAST(spell->episodes).end_us != w->end_us)
         spell->length_us += w->length_us;
     episodes_add(&spell->episodes, w->start_us, w->end_us);
     return spell;
+}
+
+struct spell *spells_note(struct spells *spells, uint64_t key, const struct window *w)
+{
+    return spells_note_larger(spells, key, w, sizeof(struct spell));
 }
 
 void spells_free(void *spells)

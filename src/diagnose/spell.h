@@ -23,5 +23,7 @@ struct spells {
 /* Adds the window to the key's spell, unless it has it. When there are too many, the shortest of
  * those that are over is forgotten; NULL if none is. */
 struct spell *spells_note(struct spells *spells, uint64_t key, const struct window *w);
+/* The same, for `bytes` that begin with a spell and own nothing else. */
+void *spells_note_larger(struct spells *spells, uint64_t key, const struct window *w, size_t bytes);
 /* For a detector's `release`, if its state begins with these. */
 void spells_free(void *spells);

@@ -112,7 +112,9 @@ struct stall_evidence stall_evidence_for(const struct history *h, enum resource 
             ledger_add(rereads ? &reread : &e.excess_bytes, account->member,
                        account->amount - usual * inside_us);
     }
-    if (ledger_total(&e.excess_bytes) < LEAST_BESIDE_REREADING * ledger_total(&reread))
+    e.is_only_rereading =
+        ledger_total(&e.excess_bytes) < LEAST_BESIDE_REREADING * ledger_total(&reread);
+    if (e.is_only_rereading)
         ledger_merge(&e.excess_bytes, &reread);
     e.top = ledger_top_share(&e.excess_bytes);
     compare_with_devices(h, resource, burst, &e);
