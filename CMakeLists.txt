@@ -20,7 +20,7 @@ include(CheckIPOSupported)
 check_ipo_supported(RESULT HAS_IPO)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET sqlite3 libzstd libevent_core jansson zlib)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET sqlite3 libzstd libevent_core libevent_extra jansson zlib)
 pkg_check_modules(CURSES REQUIRED IMPORTED_TARGET ncursesw)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
@@ -36,8 +36,8 @@ sources_of(NODE_SOURCES base model parse wire collect)
 include(cmake/bpf.cmake)
 list(APPEND NODE_SOURCES ${BPF_SOURCES})
 sources_of(AGENT_SOURCES agent)
-sources_of(HUB_SOURCES cluster store query diagnose import hub)
-sources_of(CLI_SOURCES tui cli)
+sources_of(HUB_SOURCES cluster store query diagnose chart import hub)
+sources_of(CLI_SOURCES tui web cli)
 
 add_library(node STATIC ${NODE_SOURCES})
 target_include_directories(node PRIVATE ${XXHASH_INCLUDE_DIR})
@@ -45,11 +45,12 @@ target_link_libraries(node PUBLIC Threads::Threads m)
 add_dependencies(node skeletons)
 
 include(cmake/agent.cmake)
+include(cmake/web.cmake)
 
 add_library(hub STATIC ${HUB_SOURCES})
 target_link_libraries(hub PUBLIC node PkgConfig::LIBRARIES)
 
-add_executable(lapwing src/cli/main.c ${CLI_SOURCES} ${AGENT_IMAGES})
+add_executable(lapwing src/cli/main.c ${CLI_SOURCES} ${AGENT_IMAGES} ${WEB_PAGE})
 target_link_libraries(lapwing hub PkgConfig::CURSES)
 set_source_files_properties(src/cli/agent_image.c PROPERTIES OBJECT_DEPENDS "${AGENT_IMAGES}"
                             COMPILE_DEFINITIONS "${AGENT_IMAGE_DEFINITIONS}")

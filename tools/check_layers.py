@@ -20,7 +20,9 @@ MAY_INCLUDE = {
     "import": "query",
     "hub": "cluster diagnose",
     "tui": "diagnose",
-    "cli": "agent hub import tui",
+    "chart": "diagnose",
+    "web": "chart",
+    "cli": "agent hub import tui web",
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*(?:"([^"]+)"|<([^>]+)>)')
 

@@ -96,6 +96,16 @@ void escape_for_csv(struct buf *out, struct span text)
     buf_free(&safe);
 }
 
+void escape_for_markup(struct buf *out, struct span text)
+{
+    for (size_t i = 0; i < text.len; i++) {
+        if (text.at[i] && strchr("<>&\"'", text.at[i]))
+            buf_printf(out, "&#%d;", text.at[i]);
+        else
+            buf_add_byte(out, text.at[i]);
+    }
+}
+
 void escape_for_shell(struct buf *out, struct span text)
 {
     buf_add_byte(out, '\'');

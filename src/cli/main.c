@@ -7,9 +7,10 @@
 #include "cluster/prompts.h"
 #include "store/rows.h"
 
-static const struct command *const commands[] = {&record_command,  &why_command,    &top_command,
-                                                 &query_command,   &import_command, &check_command,
-                                                 &metrics_command, &doctor_command};
+static const struct command *const commands[] = {
+    &record_command, &why_command,   &view_command,    &report_command,
+    &top_command,    &plot_command,  &mark_command,    &query_command,
+    &import_command, &check_command, &metrics_command, &doctor_command};
 
 static void print_overview(FILE *out)
 {
@@ -22,6 +23,7 @@ static void print_overview(FILE *out)
     fputs("\nExamples:\n"
           "  lapwing record -w 'n[1-4]' -o run.lap -- ./my-job\n"
           "  lapwing why run.lap\n"
+          "  lapwing view run.lap\n"
           "  lapwing top -w 'n[1-4]'\n"
           "  lapwing query run.lap --by user\n\n"
           "`lapwing COMMAND --help` has each one's options, and `lapwing --version` the version.\n",

@@ -163,25 +163,6 @@ static text_list blind_spots_of(const struct diagnosis *d, bool all)
     return lines;
 }
 
-char *verdict_on(const struct diagnosis *d)
-{
-    struct buf line = {0};
-    bool delayed = false, notable = false, warns = diagnosis_reaches(d, SEVERITY_WARNING);
-
-    VEC_EACH(f, d->findings) {
-        delayed |= f->leads && f->severity > SEVERITY_INFO;
-        notable |= !f->just_busy;
-    }
-    if (!warns)
-        buf_add_text(&line,
-                     notable ? "No warnings."
-                             : "Nothing is wrong: nobody lost time, and nothing is running out.");
-    if (d->about_work)
-        buf_printf(&line, "%s%s%s", warns ? "" : " ", d->about_work,
-                   warns && !delayed ? " None of the following delayed it." : "");
-    return line.len ? buf_take(&line) : NULL;
-}
-
 /* Being busy is healthy, and gets no lines of its own. */
 static void add_busiest(struct buf *line, const struct diagnosis *d)
 {

@@ -1,6 +1,7 @@
 #include "cli/findings.h"
 #include "cli/source.h"
 #include "cli/speech.h"
+#include "diagnose/findings_json.h"
 
 enum {
     OPTION_JSON = 0x100,
@@ -46,6 +47,15 @@ static int list_thresholds(const struct thresholds *thresholds)
     return EXIT_DONE;
 }
 
+static void print_json(const struct diagnosis *d)
+{
+    json_t *whole = json_diagnosis(d);
+
+    json_dumpf(whole, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(16));
+    putchar('\n');
+    json_decref(whole);
+}
+
 static int tell(struct why *w)
 {
     struct diagnosis d = diagnose(w->source.recording, &w->source.filter, &w->judging.thresholds,
@@ -53,7 +63,7 @@ static int tell(struct why *w)
     int status = judging_status(&w->judging, &d);
 
     if (w->json)
-        print_diagnosis_json(stdout, &d);
+        print_json(&d);
     else
         print_diagnosis(stdout, &d, w->all);
     diagnosis_free(&d);

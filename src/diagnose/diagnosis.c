@@ -1,28 +1,14 @@
 #include "diagnose/diagnosis.h"
 
-#include <pthread.h>
-#include <sched.h>
-#include <stdatomic.h>
-
 #include "diagnose/blind_spots.h"
 #include "diagnose/conclusion.h"
 #include "diagnose/straggler.h"
+#include "store/parallel.h"
 
-enum { MOST_WORKERS = 16 };
-
-/* Nodes are replayed side by side. Each is one worker's alone until all are done. */
 struct replay {
+    struct recording *recording, *baseline; /* the baseline may be NULL */
     const struct filter *filter;
     exam_list exams;
-    atomic_size_t next;
-};
-
-/* Its recordings are shallow copies, so that each worker has a list of damage of its own. */
-struct worker {
-    struct replay *replay;
-    struct recording recording, baseline;
-    pthread_t thread;
-    bool started;
 };
 
 static void feed(struct exam *x, struct recording *r, struct filter filter)
@@ -66,47 +52,14 @@ static void learn_from(struct recording *baseline, struct exam *x)
     exam_free(past);
 }
 
-static void *work(void *context)
+static void examine(void *context, size_t item, size_t worker)
 {
-    struct worker *w = context;
+    const struct replay *replay = context;
 
-    for (size_t i; (i = w->replay->next++) < w->replay->exams.count;) {
-        learn_from(&w->baseline, w->replay->exams.items[i]);
-        feed(w->replay->exams.items[i], &w->recording, *w->replay->filter);
-    }
-    return NULL;
-}
-
-static void take_damage(struct recording *r, struct recording *copy)
-{
-    VEC_EACH(text, copy->damage)
-        recording_note_damage(r, "%s", *text);
-    text_list_free(&copy->damage);
-}
-
-static void replay_all(struct replay *replay, struct recording *r, struct recording *baseline)
-{
-    struct worker workers[MOST_WORKERS];
-    cpu_set_t cpus;
-    size_t count = sqlite3_db_mutex(r->db) && sched_getaffinity(0, sizeof(cpus), &cpus) == 0
-                       ? (size_t)CPU_COUNT(&cpus)
-                       : 1;
-
-    count = CLAMP(MIN(count, replay->exams.count), 1, MOST_WORKERS);
-    for (size_t i = count; i-- > 0;) {
-        struct worker *w = &workers[i];
-
-        *w = (struct worker){.replay = replay, .recording = *r, .baseline = *baseline};
-        w->recording.damage = w->baseline.damage = (text_list){0};
-        w->started = i > 0 && pthread_create(&w->thread, NULL, work, w) == 0;
-    }
-    work(&workers[0]);
-    for (size_t i = 0; i < count; i++) {
-        if (workers[i].started)
-            pthread_join(workers[i].thread, NULL);
-        take_damage(r, &workers[i].recording);
-        take_damage(baseline, &workers[i].baseline);
-    }
+    (void)worker;
+    if (replay->baseline)
+        learn_from(replay->baseline, replay->exams.items[item]);
+    feed(replay->exams.items[item], replay->recording, *replay->filter);
 }
 
 struct diagnosis diagnose(struct recording *r, const struct filter *filter,
@@ -114,12 +67,12 @@ struct diagnosis diagnose(struct recording *r, const struct filter *filter,
 {
     const struct subject subject = {r->command_pid, r->supervisor_pid, r->start_us, r->interval_us,
                                     filter->to_us,  filter->user,      false};
-    struct replay replay = {.filter = filter};
+    struct replay replay = {r, baseline, filter, {0}};
 
     VEC_EACH(node, r->nodes)
         if (filter_wants_node(filter, *node))
             VEC_PUSH(replay.exams, exam_new(*node, thresholds, &subject));
-    replay_all(&replay, r, baseline ? baseline : &(struct recording){0});
+    in_parallel(r, replay.exams.count, examine, &replay);
     struct diagnosis d = conclude(&replay.exams, r);
 
     d.blind_spots = list_blind_spots(r, filter);
@@ -130,4 +83,23 @@ struct diagnosis diagnose(struct recording *r, const struct filter *filter,
         exam_free(*x);
     VEC_FREE(replay.exams);
     return d;
+}
+
+char *verdict_on(const struct diagnosis *d)
+{
+    struct buf line = {0};
+    bool delayed = false, notable = false, warns = diagnosis_reaches(d, SEVERITY_WARNING);
+
+    VEC_EACH(f, d->findings) {
+        delayed |= f->leads && f->severity > SEVERITY_INFO;
+        notable |= !f->just_busy;
+    }
+    if (!warns)
+        buf_add_text(&line,
+                     notable ? "No warnings."
+                             : "Nothing is wrong: nobody lost time, and nothing is running out.");
+    if (d->about_work)
+        buf_printf(&line, "%s%s%s", warns ? "" : " ", d->about_work,
+                   warns && !delayed ? " None of the following delayed it." : "");
+    return line.len ? buf_take(&line) : NULL;
 }

@@ -16,4 +16,6 @@ struct diagnosis {
 struct diagnosis diagnose(struct recording *r, const struct filter *filter,
                           const struct thresholds *thresholds, struct recording *baseline);
 bool diagnosis_reaches(const struct diagnosis *d, enum severity least);
+/* The line that comes before the findings, for the caller to free; NULL if none is needed. */
+char *verdict_on(const struct diagnosis *d);
 void diagnosis_free(struct diagnosis *d);

@@ -15,14 +15,14 @@
 #define LONG_LOCK_US (5 * SECOND)
 #define QUEUE_LIMIT_BYTES ((size_t)256 << 20)
 
-enum delivery_kind { DELIVER_FRAME, DELIVER_CLOCK, DELIVER_ABSENCE };
+enum delivery_kind { DELIVER_FRAME, DELIVER_CLOCK, DELIVER_ABSENCE, DELIVER_MARK };
 
 struct delivery {
     enum delivery_kind kind;
     size_t node;
     int64_t utc_us;
     struct clock_reading clock;
-    char *bytes; /* a frame or a reason */
+    char *bytes; /* a frame, a reason or a mark */
     size_t len;
 };
 
@@ -73,6 +73,9 @@ static void deliver(struct ingest *in, const struct delivery *d)
         intake_clock(&node->intake, d->clock.boot_us, d->clock.offset_us, d->clock.error_us);
     } else if (d->kind == DELIVER_ABSENCE) {
         note_absence(&node->intake, d->utc_us, d->bytes);
+    } else if (d->kind == DELIVER_MARK) {
+        file_add_note(writer_file(in->writer),
+                      &(struct note){.kind = NOTE_MARK, .time_us = d->utc_us, .text = d->bytes});
     } else if (!intake_frame(&node->intake, (struct span){d->bytes, d->len}, d->utc_us, &e)) {
         node->wants_key = true;
         if (was_in_step)
@@ -231,6 +234,11 @@ void ingest_absence(struct ingest *in, size_t node, const char *reason)
         in,
         (struct delivery){.kind = DELIVER_ABSENCE, .node = node, .utc_us = clock_steady_utc_us()},
         span_of(reason));
+}
+
+void ingest_mark(struct ingest *in, struct span text)
+{
+    enqueue(in, (struct delivery){.kind = DELIVER_MARK, .utc_us = clock_steady_utc_us()}, text);
 }
 
 bool ingest_take_key_request(struct ingest *in, size_t node)

@@ -15,6 +15,7 @@ struct ingest *ingest_start(struct writer *writer, const char *path,
 void ingest_frame(struct ingest *in, size_t node, struct span frame, int64_t arrival_utc_us);
 void ingest_clock(struct ingest *in, size_t node, const struct clock_reading *reading);
 void ingest_absence(struct ingest *in, size_t node, const char *reason);
+void ingest_mark(struct ingest *in, struct span text);
 /* True once for each time that the node's frames stopped making sense. */
 bool ingest_take_key_request(struct ingest *in, size_t node);
 /* Writes the rest, closes the recording and frees. False if its end was lost. */

@@ -7,13 +7,16 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/io.h"
 #include "cluster/timer.h"
 #include "hub/ingest.h"
+#include "hub/marks.h"
 
 #define LAST_SAMPLES_PATIENCE_US (5 * SECOND)
 
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
+enum { MOST_MARKS_AT_ONCE = 1000 };
 enum phase { STARTING, RECORDING, STOPPING };
 
 struct node_status {
@@ -222,6 +225,18 @@ static void listen_for_the_end(struct recorder *r)
     }
 }
 
+static void on_mark(evutil_socket_t fd, short what, void *context)
+{
+    struct recorder *r = context;
+    struct buf text = {0};
+
+    (void)what;
+    for (int i = 0; i < MOST_MARKS_AT_ONCE && marks_receive(fd, &text); i++)
+        if (text.len > 0)
+            ingest_mark(r->ingest, buf_span(&text));
+    buf_free(&text);
+}
+
 static void run_cluster(struct recorder *r)
 {
     const struct cluster_events events = {on_frame,  on_clock,    on_absence,
@@ -232,7 +247,14 @@ static void run_cluster(struct recorder *r)
     r->stop = mem_checked(evtimer_new(r->loop, on_stop, r));
     timer_set(r->startup_over, r->options->startup_us);
     r->cluster = cluster_open(r->loop, &r->options->cluster, &events);
+    int marks = r->options->supervisor_fd >= 0 ? marks_listen() : -1;
+    struct event *marked = mem_checked(event_new(r->loop, marks, EV_READ | EV_PERSIST, on_mark, r));
+
+    if (marks >= 0)
+        event_add(marked, NULL);
     event_base_dispatch(r->loop);
+    event_free(marked);
+    io_close(&marks);
     cluster_close(r->cluster);
 }
 

@@ -4,85 +4,42 @@
 
 #include "base/clock.h"
 #include "model/tally.h"
+#include "store/outline.h"
 
 /* The newest sample of a growing recording may not be written yet, so one this old will do. */
 enum { MOST_INTERVALS_LATE = 2 };
-
-/* What these move is also counted on the devices under them, or never leaves the node. */
-#define STACKED_DISKS "dm- md loop drbd bcache zram"
-#define INNER_INTERFACES "lo veth br virbr docker cni flannel cali bond team vlan tap tun vnet"
-
-static bool starts_with_any(struct span name, const char *prefixes)
-{
-    struct span prefix;
-
-    for (struct span rest = span_of(prefixes); span_word(&rest, &prefix);)
-        if (name.len >= prefix.len && memcmp(name.at, prefix.at, prefix.len) == 0)
-            return true;
-    return false;
-}
-
-/* LOAD_KINDS for a series that is no device's traffic. */
-static enum load_kind traffic_in(const struct series_spec *spec)
-{
-    struct span name = span_of(spec->name);
-
-    if (span_is(name, "node_disk_read_bytes_total") ||
-        span_is(name, "node_disk_written_bytes_total"))
-        return starts_with_any(series_label(spec, "device"), STACKED_DISKS) ? LOAD_KINDS
-                                                                            : LOAD_DISK;
-    if (!span_is(name, metrics[M_NET_RX_BYTES].name) &&
-        !span_is(name, metrics[M_NET_TX_BYTES].name))
-        return LOAD_KINDS;
-    struct span device = series_label(spec, "device");
-
-    return starts_with_any(device, INNER_INTERFACES) || span_after(device, ".").at ? LOAD_KINDS
-                                                                                   : LOAD_NETWORK;
-}
 
 static double per_second(const struct state *s, double amount)
 {
     return state_interval_us(s) > 0 ? amount / seconds_of(state_interval_us(s)) : NAN;
 }
 
-static double rate_of(const struct state *s, const struct series *series)
+/* A direction in which nothing was ever seen to move is unknown, but the other still counts. */
+static double both_ways(double in, double out)
 {
-    return series ? per_second(s, series_scaled(&series->spec, series_added(s, series))) : NAN;
-}
-
-static double cpu_percent(const struct state *s)
-{
-    double cores = state_cpu_capacity(s);
-    double percent = cores > 0 ? 100 * rate_of(s, state_metric(s, M_CPU_USED)) / cores : NAN;
-
-    return percent > 100 ? 100 : percent;
+    return isnan(in) || isnan(out) ? fmax(in, out) : in + out;
 }
 
 static void take_node(struct seen_node *seen, const struct state *s)
 {
+    vital_roles roles = {0};
+    double vitals[VITAL_COUNT];
+
+    vitals_take(s, &roles, vitals);
+    VEC_FREE(roles);
     seen->cores = state_cpu_capacity(s);
     seen->memory_bytes = state_memory_total_bytes(s);
-    seen->load[LOAD_CPU] = cpu_percent(s);
-    seen->load[LOAD_WAIT] = 100 * rate_of(s, state_cpu_pressure(s));
-    seen->load[LOAD_MEMORY] = state_metric(s, M_MEMORY_USED) ? state_value(s, M_MEMORY_USED) : NAN;
-    VEC_EACH(series, s->series) {
-        enum load_kind kind = series->known ? traffic_in(&series->spec) : LOAD_KINDS;
-
-        if (kind != LOAD_KINDS)
-            seen->load[kind] = fmax(seen->load[kind], 0) + rate_of(s, series);
-    }
+    seen->load[LOAD_CPU] = 100 * vitals[VITAL_CPU] / vitals[VITAL_CORES];
+    seen->load[LOAD_WAIT] = 100 * vitals[VITAL_CPU_WAIT];
+    seen->load[LOAD_MEMORY] = vitals[VITAL_MEMORY];
+    seen->load[LOAD_DISK] = both_ways(vitals[VITAL_READ], vitals[VITAL_WRITTEN]);
+    seen->load[LOAD_NETWORK] = both_ways(vitals[VITAL_RECEIVED], vitals[VITAL_SENT]);
 }
 
 static double use_of(const struct state *s, const struct tally_entry *entry, enum use use)
 {
     return entry->known & FIELD_BIT(use_fields[use]) ? per_second(s, (double)entry->used[use])
                                                      : NAN;
-}
-
-/* A direction in which nothing was ever seen to move is unknown, but the other still counts. */
-static double both_ways(double in, double out)
-{
-    return isnan(in) || isnan(out) ? fmax(in, out) : in + out;
 }
 
 static void take_processes(struct seen_node *seen, const struct state *s,
@@ -143,14 +100,6 @@ static bool take_sample(struct seen_node *seen, struct recording *r, const struc
     return found;
 }
 
-static const struct gap *gap_at(const struct recorded_node *node, int64_t utc_us)
-{
-    VEC_EACH(gap, node->gaps)
-        if (gap->start_us < utc_us && utc_us < gap->end_us)
-            return gap;
-    return NULL;
-}
-
 snapshot snapshot_take(struct recording *r, const struct filter *filter, int64_t utc_us)
 {
     snapshot nodes = {0};
@@ -159,7 +108,7 @@ snapshot snapshot_take(struct recording *r, const struct filter *filter, int64_t
         if (!filter_wants_node(filter, *node))
             continue;
         struct seen_node seen = {.node = *node, .load = {NAN, NAN, NAN, NAN, NAN}};
-        const struct gap *gap = gap_at(*node, utc_us);
+        const struct gap *gap = node_gap_at(*node, utc_us);
 
         /* The sample after a node has stood still covers the whole gap, and tells nothing of it. */
         if (gap)
@@ -183,28 +132,31 @@ void snapshot_free(snapshot *nodes)
     VEC_FREE(*nodes);
 }
 
-static bool tells_of_cpu(void *context, const struct series_spec *spec)
+struct trail {
+    const struct recorded_node *node;
+    int64_t at_us, interval_us;
+    double *percents;
+    size_t left;
+};
+
+static void extend_trail(void *context, const struct vital_sample *sample)
 {
-    (void)context;
-    return strcmp(spec->name, metrics[M_CPU_USED].name) == 0 ||
-           strcmp(spec->name, metrics[M_CPU_CAPACITY].name) == 0;
+    struct trail *t = context;
+
+    for (; t->left > 0 && t->at_us <= sample->end_us; t->left--, t->percents++) {
+        if (sample->start_us <= t->at_us && !node_gap_at(t->node, t->at_us))
+            *t->percents = 100 * sample->values[VITAL_CPU] / sample->values[VITAL_CORES];
+        t->at_us += t->interval_us;
+    }
 }
 
 void snapshot_cpu_trail(struct recording *r, const struct recorded_node *node, int64_t utc_us,
                         double *percents, size_t count)
 {
-    int64_t at_us = utc_us - ((int64_t)count - 1) * r->interval_us;
-    struct scan *scan = scan_open(r, &(struct filter){.only_node = node->name,
-                                                      .from_us = at_us,
-                                                      .without_processes = true,
-                                                      .wants_series = tells_of_cpu});
-    const struct moment *m = next_sample(scan);
+    struct trail t = {node, utc_us - ((int64_t)count - 1) * r->interval_us, r->interval_us,
+                      percents, count};
 
-    for (size_t i = 0; i < count; i++, at_us += r->interval_us) {
-        while (m && m->utc_us < at_us)
-            m = next_sample(scan);
-        percents[i] =
-            m && covered_since_us(m) <= at_us && !gap_at(node, at_us) ? cpu_percent(m->state) : NAN;
-    }
-    scan_close(scan);
+    for (size_t i = 0; i < count; i++)
+        percents[i] = NAN;
+    outline_read(r, node, t.at_us - 1, utc_us + 1, extend_trail, &t);
 }

@@ -4,11 +4,10 @@
 
 static const struct table *const tables[] = {
     &nodes_table, &samples_table,  &processes_table, &process_samples_table,
-    &gaps_table,  &readings_table, &cgroups_table};
+    &gaps_table,  &readings_table, &cgroups_table,   &marks_table};
 
 /* Nothing records these, so no recording has a row of them. */
 static const char empty_tables[] =
-    "CREATE TABLE marks (node TEXT, time REAL, text TEXT);"
     "CREATE TABLE requests (node TEXT, pid INTEGER, command TEXT, port INTEGER, start_time REAL,"
     " seconds REAL, weight REAL);";
 

@@ -31,7 +31,7 @@ struct table {
 };
 
 extern const struct table nodes_table, gaps_table, samples_table, processes_table,
-    process_samples_table, readings_table, cgroups_table;
+    process_samples_table, readings_table, cgroups_table, marks_table;
 
 int table_register(sqlite3 *db, const struct table *table, struct table_request *everything);
 

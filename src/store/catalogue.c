@@ -91,6 +91,9 @@ static bool take_note(struct loader *l, sqlite3_stmt *row)
         return false;
     if (note.kind == NOTE_ABOUT)
         take_about(l->r, &note);
+    if (note.kind == NOTE_MARK)
+        VEC_PUSH(l->r->marks, (struct mark){*note.node ? node_named(l, note.node) : NULL,
+                                            note.time_us, mem_text(note.text)});
     if (!*note.node)
         return true;
     struct recorded_node *node = node_named(l, note.node);
@@ -131,14 +134,17 @@ static bool take_chunk(struct loader *l, sqlite3_stmt *row)
 
     if (!chunk_from_row(row, &chunk))
         return false;
-    if (chunk.kind > CHUNK_DETAIL) /* an addition that this version can do without */
+    if (chunk.kind > CHUNK_DETAIL &&
+        chunk.kind != CHUNK_OUTLINE) /* an addition that this version can do without */
         return true;
     struct block *block = block_of(l, &chunk);
-    struct chunk *slots[] = {&block->base, &block->summary, &block->detail};
+    struct chunk *slots[] = {&block->base, &block->summary,
+                             &block->detail, [CHUNK_OUTLINE] = &block->outline};
 
     chunk.node = NULL;
     *slots[chunk.kind] = chunk;
-    block->end_us = MAX(block->end_us, chunk.end_us);
+    if (chunk.kind != CHUNK_OUTLINE)
+        block->end_us = MAX(block->end_us, chunk.end_us);
     return true;
 }
 

@@ -23,7 +23,7 @@ struct waiting_chunk {
 };
 
 struct open_block {
-    int64_t base_id, summary_id;
+    int64_t base_id, summary_id, outline_id;
     VEC(int64_t) stored_tails;
 };
 
@@ -172,10 +172,13 @@ void file_add_chunk(struct file *f, const struct chunk *chunk, struct buf *data)
         block->base_id = waiting.chunk.id;
     if (chunk->kind == CHUNK_SUMMARY)
         block->summary_id = waiting.chunk.id;
+    if (chunk->kind == CHUNK_OUTLINE)
+        block->outline_id = waiting.chunk.id;
     if (chunk->kind != CHUNK_DETAIL)
         return;
-    retention_add(&f->retention, &(struct sealed_block){block->base_id, block->summary_id,
-                                                        waiting.chunk.id, waiting.data.len});
+    retention_add(&f->retention,
+                  &(struct sealed_block){block->base_id, block->summary_id, block->outline_id,
+                                         waiting.chunk.id, waiting.data.len});
     forget_waiting(f, chunk->block, true);
     VEC_EACH(id, block->stored_tails)
         VEC_PUSH(f->stale_tails, *id);

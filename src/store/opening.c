@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +12,18 @@
 /* Offsets in SQLite's file header. */
 enum { AT_PAGE_SIZE = 16, AT_PAGES = 28, AT_VERSION = 60, AT_APPLICATION = 68, HEADER_BYTES = 100 };
 enum { LOCK_PATIENCE_MS = 30000 };
+
+static pthread_rwlock_t reading = PTHREAD_RWLOCK_INITIALIZER;
+
+void opening_begin_reading(void)
+{
+    pthread_rwlock_rdlock(&reading);
+}
+
+void opening_end_reading(void)
+{
+    pthread_rwlock_unlock(&reading);
+}
 
 static uint32_t big_endian(const unsigned char *bytes)
 {
@@ -75,7 +88,9 @@ static bool inspect(struct recording *r, struct place *place, struct err *e)
         note_if_cut_short(r, header, fd);
         *place = place_of(fd);
     }
+    pthread_rwlock_wrlock(&reading);
     close(fd);
+    pthread_rwlock_unlock(&reading);
     return ok;
 }
 

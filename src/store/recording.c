@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "store/catalogue.h"
+#include "store/disguise.h"
 #include "store/gaps.h"
 #include "store/opening.h"
 
@@ -16,7 +18,12 @@ struct recording *recording_open(const char *path, struct err *e)
     struct recording *r = NEW(struct recording);
 
     r->path = mem_text(path);
-    if (!opening_connect(r, e) || !catalogue_load(r, e)) {
+    bool opened = opening_connect(r, e);
+
+    opening_begin_reading();
+    opened = opened && catalogue_load(r, e);
+    opening_end_reading();
+    if (!opened) {
         recording_close(r);
         return NULL;
     }
@@ -35,6 +42,7 @@ static void free_node(struct recorded_node *node)
         VEC_EACH(tail, (*block)->tails)
             buf_free(&tail->batches);
         VEC_FREE((*block)->tails);
+        buf_free(&(*block)->outline_bytes);
         free(*block);
     }
     VEC_EACH(gap, node->gaps)
@@ -60,6 +68,9 @@ void recording_close(struct recording *r)
     VEC_EACH(node, r->nodes)
         free_node(*node);
     VEC_FREE(r->nodes);
+    VEC_EACH(mark, r->marks)
+        free(mark->text);
+    VEC_FREE(r->marks);
     text_list_free(&r->damage);
     sqlite3_close(r->db);
     free(r->path);
@@ -68,18 +79,21 @@ void recording_close(struct recording *r)
 
 void recording_note_damage(struct recording *r, const char *format, ...)
 {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     char text[512];
     va_list args;
 
     va_start(args, format);
     vsnprintf(text, sizeof(text), format, args);
     va_end(args);
-    if (text_list_has(&r->damage, text))
-        return;
-    if (r->damage.count < MOST_DAMAGE_LISTED)
+    pthread_mutex_lock(&lock);
+    bool is_new = !text_list_has(&r->damage, text);
+
+    if (is_new && r->damage.count < MOST_DAMAGE_LISTED)
         text_list_add(&r->damage, text);
     else
-        r->unlisted_damage++;
+        r->unlisted_damage += is_new;
+    pthread_mutex_unlock(&lock);
 }
 
 /* Each fetch is a transaction of its own, because a reader holds up the recorder. */
@@ -89,6 +103,7 @@ enum fetch_result recording_fetch(struct recording *r, const struct chunk *chunk
     sqlite3_stmt *query;
 
     data->len = 0;
+    opening_begin_reading();
     if (sqlite3_prepare_v2(r->db, "SELECT data FROM chunks WHERE id = ?", -1, &query, NULL) ==
         SQLITE_OK) {
         sqlite3_bind_int64(query, 1, chunk->id);
@@ -102,7 +117,28 @@ enum fetch_result recording_fetch(struct recording *r, const struct chunk *chunk
             result = FETCH_GONE;
     }
     sqlite3_finalize(query);
+    opening_end_reading();
     return result;
+}
+
+void recording_hold(struct recording *r)
+{
+    if (r->finished)
+        sqlite3_exec(r->db, "BEGIN", NULL, NULL, NULL);
+}
+
+void recording_let_go(struct recording *r)
+{
+    if (r->finished)
+        sqlite3_exec(r->db, "ROLLBACK", NULL, NULL, NULL);
+}
+
+const struct gap *node_gap_at(const struct recorded_node *node, int64_t utc_us)
+{
+    VEC_EACH(gap, node->gaps)
+        if (gap->start_us < utc_us && utc_us < gap->end_us)
+            return gap;
+    return NULL;
 }
 
 int64_t run_utc_us(const struct run *run, int64_t boot_us)
@@ -136,6 +172,12 @@ const char *node_user_name(const struct recorded_node *node, int64_t uid)
         const char *known = facts_user(&node->facts, uid);
 
         name = known ? mem_text(known) : mem_format("%" PRId64, uid);
+        if (node->secret) {
+            char *real = name;
+
+            name = disguised_user(real, node->secret);
+            free(real);
+        }
         map_put(node->user_names, (uint64_t)uid, name);
     }
     return name;

@@ -27,8 +27,9 @@ struct tail {
 struct block {
     int64_t id;
     const struct run *run;
-    int64_t start_us, end_us;           /* on the node's boot clock */
-    struct chunk base, summary, detail; /* an id of 0 means that there is none */
+    int64_t start_us, end_us;                    /* on the node's boot clock */
+    struct chunk base, summary, detail, outline; /* an id of 0 means that there is none */
+    struct buf outline_bytes;                    /* once they were read */
     VEC(struct tail) tails;
 };
 
@@ -46,13 +47,21 @@ struct recorded_node {
     VEC(struct gap) gaps;
     VEC(struct gap) absences; /* as noted: a moment and a reason */
     VEC(struct note) stalls;
+    uint64_t secret; /* of store/disguise.h; 0 while the names are the real ones */
+};
+
+struct mark {
+    const struct recorded_node *node; /* NULL if it is for all */
+    int64_t utc_us;
+    char *text;
 };
 
 struct recording {
     char *path;
     sqlite3 *db;
     VEC(struct recorded_node *) nodes; /* in the order in which they were asked for */
-    int64_t start_us, end_us;          /* UTC */
+    VEC(struct mark) marks;
+    int64_t start_us, end_us; /* UTC */
     int64_t interval_us, fast_us;
     int32_t command_pid, supervisor_pid; /* of the command that was run, and its parent; else 0 */
     bool finished;                       /* false while it grows, and if its recorder was killed */
@@ -63,11 +72,18 @@ struct recording {
 
 struct recording *recording_open(const char *path, struct err *e);
 void recording_close(struct recording *r); /* accepts NULL */
+/* Any thread may call this. */
 void recording_note_damage(struct recording *r, const char *format, ...) PRINTF_LIKE(2, 3);
 
 enum fetch_result { FETCH_DONE, FETCH_GONE /* dropped since opening */, FETCH_DAMAGED };
 enum fetch_result recording_fetch(struct recording *r, const struct chunk *chunk, struct buf *data);
 
+/* Makes the fetches in between faster, where no recorder can be held up by that. */
+void recording_hold(struct recording *r);
+void recording_let_go(struct recording *r);
+
+/* NULL if the node has no gap at that moment. */
+const struct gap *node_gap_at(const struct recorded_node *node, int64_t utc_us);
 /* Never runs backwards within a run. */
 int64_t run_utc_us(const struct run *run, int64_t boot_us);
 /* The user's name, else the uid in digits, else NULL. It lasts as long as the recording. */

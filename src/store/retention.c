@@ -70,7 +70,7 @@ bool retention_enforce(struct retention *r, sqlite3 *db)
             const struct sealed_block *block = &r->blocks.items[r->first_kept++];
 
             ok = delete_notes_before(db, block->base_id) && delete_chunk(db, block->base_id) &&
-                 delete_chunk(db, block->summary_id);
+                 delete_chunk(db, block->summary_id) && delete_chunk(db, block->outline_id);
         } else {
             r->cannot_fit = true;
             break;

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 
 struct sealed_block {
-    int64_t base_id, summary_id, detail_id;
+    int64_t base_id, summary_id, outline_id, detail_id;
     size_t detail_bytes;
 };
 

@@ -19,6 +19,7 @@ enum note_kind {
     NOTE_CLOCK,   /* at boot time `time_us`, UTC was `value` later, give or take `error_us` */
     NOTE_ABSENCE, /* at UTC `time_us` the node was not recording; `text` says why */
     NOTE_STALL,   /* its agent took no sample from boot time `time_us` until `value` */
+    NOTE_MARK,    /* at UTC `time_us` the phase `text` began; on `node`, unless that is empty */
 };
 
 #define ABOUT_STARTED "started_us"
@@ -43,6 +44,7 @@ enum chunk_kind {
     CHUNK_SUMMARY, /* the block as one sample */
     CHUNK_DETAIL,  /* all its batches, by column */
     CHUNK_TAIL,    /* some batches of a block that is not yet sealed, interleaved */
+    CHUNK_OUTLINE, /* the vitals of each of its samples; a block can do without */
 };
 
 struct chunk {

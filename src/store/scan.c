@@ -1,6 +1,7 @@
 #include "store/scan.h"
 
 #include "base/units.h"
+#include "store/disguise.h"
 #include "store/packing.h"
 
 struct scan {
@@ -16,7 +17,8 @@ struct scan {
     struct state state;
     struct moment moment;
     bool broken, fresh;
-    bool whole; /* the block before was read in detail, to its end */
+    bool whole; /* the block before was read to its end, and as it was asked for */
+    bool summarised;
 };
 
 bool wants_no_series(void *context, const struct series_spec *spec)
@@ -83,6 +85,15 @@ static bool load(struct scan *scan, const struct chunk *chunk, const char *part)
     return true;
 }
 
+static bool decode(struct scan *scan)
+{
+    if (!decoder_next(&scan->decoder, &scan->batch))
+        return false;
+    if (scan->node->secret)
+        disguise_batch(&scan->batch, scan->node->secret);
+    return true;
+}
+
 static bool load_base(struct scan *scan)
 {
     struct err e;
@@ -91,7 +102,7 @@ static bool load_base(struct scan *scan)
         note_damage(scan, "data", "has lost its beginning");
     if (!load(scan, &scan->block->base, "data"))
         return false;
-    if (decoder_next(&scan->decoder, &scan->batch) && scan->batch.kind == BATCH_BASE &&
+    if (decode(scan) && scan->batch.kind == BATCH_BASE &&
         state_apply(&scan->state, &scan->batch, &e))
         return true;
     note_damage(scan, "data", "is malformed");
@@ -111,7 +122,11 @@ static bool start_block(struct scan *scan)
     scan->whole = false;
     if (!carries && !load_base(scan))
         return false;
-    if (!load(scan, &block->detail, "detail") && !load(scan, &block->summary, "summary")) {
+    scan->summarised = run_utc_us(block->run, block->start_us) >= f->summaries_from_us &&
+                       run_utc_us(block->run, block->end_us) <= f->summaries_to_us &&
+                       load(scan, &block->summary, "summary");
+    if (!scan->summarised && !load(scan, &block->detail, "detail") &&
+        !load(scan, &block->summary, "summary")) {
         scan->decoder = decoder_over(span_of(""));
         return true;
     }
@@ -148,10 +163,11 @@ static bool next_batch(struct scan *scan)
 {
     struct err e;
 
-    while (!decoder_next(&scan->decoder, &scan->batch)) {
+    while (!decode(scan)) {
         if (scan->decoder.bad)
             note_damage(scan, "data", "is malformed");
-        scan->whole = !scan->decoder.bad && scan->batch.kind != BATCH_SUMMARY &&
+        scan->whole = !scan->decoder.bad &&
+                      (scan->summarised || scan->batch.kind != BATCH_SUMMARY) &&
                       scan->state.time_us == scan->block->end_us;
         if (scan->decoder.bad || scan->next_tail == scan->block->tails.count)
             return false;

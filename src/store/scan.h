@@ -12,6 +12,8 @@ struct filter {
     const char *only_node;  /* and of those, unless NULL, only this one */
     const char *user;       /* a name or a uid; scans leave this to their callers */
     int64_t from_us, to_us; /* UTC, inclusive; 0 for no bound */
+    /* Blocks that lie wholly between these are read as their summaries, which is far quicker. */
+    int64_t summaries_from_us, summaries_to_us;
     bool without_processes;
     /* A block that follows on from the one before goes on with its state, and its base is not read.
      */

@@ -23,15 +23,16 @@ static void verify_pages(struct recording *r)
 /* A scan reads a summary only where the detail is gone, and a detail only after its base. */
 static void verify_block(struct recording *r, const char *node, const struct block *block)
 {
-    const struct chunk *chunks[] = {&block->summary, &block->detail};
+    const struct chunk *chunks[] = {&block->summary, &block->detail, &block->outline};
+    static const char *const names[] = {"summary", "detail", "outline"};
     struct short_text from = human_clock(run_utc_us(block->run, block->start_us));
     struct short_text to = human_clock(run_utc_us(block->run, block->end_us));
     struct buf data = {0};
 
     for (size_t i = 0; i < COUNT_OF(chunks); i++)
         if (chunks[i]->id && recording_fetch(r, chunks[i], &data) == FETCH_DAMAGED)
-            recording_note_damage(r, "the %s of %s from %s to %s fails its checksum",
-                                  i ? "detail" : "summary", node, from.text, to.text);
+            recording_note_damage(r, "the %s of %s from %s to %s fails its checksum", names[i],
+                                  node, from.text, to.text);
     if (r->finished && !r->trimmed && !block->summary.id != !block->detail.id)
         recording_note_damage(r, "a part of %s from %s to %s is missing", node, from.text, to.text);
     buf_free(&data);

@@ -1,6 +1,7 @@
 #include "store/writer.h"
 
 #include "base/clock.h"
+#include "store/outline.h"
 #include "store/packing.h"
 #include "store/summary.h"
 
@@ -20,6 +21,7 @@ struct stream {
     struct state state;
     struct encoder detail, tail;
     struct summary summary;
+    struct outline outline;
 };
 
 struct writer {
@@ -134,10 +136,16 @@ static void open_block(struct stream *s)
 
 static void seal(struct stream *s)
 {
+    struct buf outline = {0};
+
+    outline_finish(&s->outline, &outline);
     if (encoder_size(&s->detail) > 0) {
+        if (outline.len > 0)
+            add_chunk(s, CHUNK_OUTLINE, s->block_start_us, &outline);
         add_one_batch(s, CHUNK_SUMMARY, summary_finish(&s->summary, &s->state));
         add_columns(s, CHUNK_DETAIL, &s->detail);
     }
+    buf_free(&outline);
     summary_free(&s->summary);
     encoder_reset(&s->detail);
     encoder_reset(&s->tail);
@@ -194,6 +202,8 @@ bool stream_add(struct stream *s, const struct batch *b, struct err *e)
     encoder_add(&s->detail, b);
     encoder_add(&s->tail, b);
     summary_add(&s->summary, &s->state, b);
+    if (b->kind == BATCH_SAMPLE)
+        outline_add(&s->outline, &s->state, s->block_start_us);
     if (b->kind == BATCH_SAMPLE && block_is_full(s)) {
         seal(s);
         s->block_length_us = s->usual_length_us;

@@ -51,6 +51,17 @@ static void jump_to_finding(struct top *top, size_t place)
     top->next_finding = place % findings->count + 1;
 }
 
+/* Among warnings, what is only info is passed over. */
+static size_t next_worth_a_jump(const struct top *top)
+{
+    const finding_list *findings = notices_findings(&top->notices);
+
+    for (size_t i = 0; findings && i < findings->count; i++)
+        if (findings->items[(top->next_finding + i) % findings->count].severity > SEVERITY_INFO)
+            return top->next_finding + i;
+    return top->next_finding;
+}
+
 static void open_selected(struct top *top)
 {
     enum pane from = top->choice.pane;
@@ -165,7 +176,7 @@ bool top_press(struct top *top, int key)
     else if (key == PRESS_ESCAPE || key == PRESS_BACKSPACE)
         widen(top);
     else if (key == 'F')
-        jump_to_finding(top, top->next_finding);
+        jump_to_finding(top, next_worth_a_jump(top));
     else if (key == '/')
         top->is_typing = top->choice.pane != PANE_FINDINGS;
     else

@@ -101,8 +101,12 @@ static void add_heading(struct page *page, enum pane pane, size_t name_columns,
         return;
     }
     page_add_left(page, name_columns, title(page, choice, SORT_BY_NAME, names[pane]).text);
-    snprintf(span, sizeof(span), "CPU, last %s",
-             human_seconds(seconds_of(player->recording->interval_us) * (double)trail).text);
+    double seconds = seconds_of(player->recording->interval_us) * (double)trail;
+
+    if (seconds < 100)
+        snprintf(span, sizeof(span), "CPU, last %.0f s", seconds);
+    else
+        snprintf(span, sizeof(span), "CPU, last %s", human_seconds(seconds).text);
     if (pane == PANE_NODES)
         page_add_left(page, trail, span);
     add_load_titles(page, choice);

@@ -1,7 +1,7 @@
 /* What `top` shows, and the two ways to show it. */
 #pragma once
 
-#include "tui/notices.h"
+#include "diagnose/notices.h"
 #include "tui/page.h"
 #include "tui/player.h"
 #include "tui/rows.h"

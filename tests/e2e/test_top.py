@@ -131,7 +131,7 @@ def test_jobs_add_up_their_processes(top):
 def test_it_fits_any_size_without_utf_8_or_colour(top):
     plain, usual = top(CLUSTER, LC_ALL="C", NO_COLOR="1"), top(CLUSTER)
     for screen in (plain, usual):
-        screen.press("End").shows("more nodes")
+        screen.press("End").shows("^n4 ")
     assert COLOUR.search(usual.text("-e")) and not COLOUR.search(plain.text("-e"))
     assert plain.text().isascii() and not usual.text().isascii() and "PID" not in plain.selected() != ""
     for width, height, pattern in ((150, 50, r"\A.*\n.{150}\n(.*\n){47}n nodes"), (20, 5, "too\\s+small"),
@@ -199,10 +199,9 @@ def test_plain_text_has_the_figures_of_the_tables():
 
 
 def test_a_node_that_is_silent_has_no_figures():
-    [gap] = query("SELECT * FROM gaps", recording=SILENCE)
-    text = lapwing("top", "-b", "-n", "1", SILENCE, "--by", "node", "--from",
-                   (gap["start_time"] + gap["end_time"]) / 2).stdout
-    assert re.search(rf"^NODE.*\n{gap['node']} +[_.:=+*#-]+ +{re.escape(gap['reason'][:30])}", text, re.M)
+    silence = why(recording=SILENCE)["findings"][0]
+    text = lapwing("top", "-b", "-n", "1", SILENCE, "--by", "node", "--from", silence["start"] + 3).stdout
+    assert re.search(rf"^NODE.*\n{silence['node']} +[_.:=+*#-]+ +no sample at this time", text, re.M)
 
 
 def test_plain_text_of_this_machine_can_be_kept(start):

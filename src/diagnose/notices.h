@@ -9,6 +9,7 @@ struct inquiry;
 struct notices {
     const char *path;
     struct filter filter;
+    uint64_t secret;                  /* for store/disguise.h; 0 for the real names */
     struct inquiry *latest, *running; /* either may be NULL */
     int64_t again_us;                 /* on the boot clock */
 };
@@ -18,6 +19,8 @@ bool notices_advance(struct notices *n);
 /* Waits until the first findings are there. */
 void notices_await(struct notices *n);
 /* NULL until they first are. Valid until notices_advance is next true. */
+const struct diagnosis *notices_diagnosis(const struct notices *n);
+const struct recording *notices_recording(const struct notices *n); /* that they point into */
 const finding_list *notices_findings(const struct notices *n);
 void notices_free(struct notices *n);
 

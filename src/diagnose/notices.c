@@ -1,20 +1,25 @@
-#include "tui/notices.h"
+#include "diagnose/notices.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "store/disguise.h"
 
 #define SHORTEST_PAUSE_US (2 * SECOND)
 #define LINGERING_US (10 * SECOND) /* the detectors need some seconds of hindsight */
 
-enum { PAUSE_PER_WORK = 10 };
+enum { PAUSE_PER_WORK = 10, NICENESS = 15 };
 
 /* One diagnosis, with a recording of its own for it to point into. */
 struct inquiry {
     char *path, *user;
     text_list nodes;
     struct filter filter;
+    uint64_t secret;
     struct recording *recording; /* NULL if it could not be opened */
     struct diagnosis diagnosis;
     int64_t started_us;
@@ -29,10 +34,19 @@ static void *inquire(void *context)
     struct err e;
 
     q->recording = recording_open(q->path, &e);
+    if (q->recording && q->secret)
+        disguise_recording(q->recording, q->secret);
     if (q->recording)
         q->diagnosis = diagnose(q->recording, &q->filter, &DEFAULT_THRESHOLDS, NULL);
     q->is_done = true;
     return NULL;
+}
+
+/* On Linux this lowers one thread, and those that it starts. What is on the screen comes first. */
+static void *inquire_politely(void *context)
+{
+    setpriority(PRIO_PROCESS, (id_t)syscall(SYS_gettid), NICENESS);
+    return inquire(context);
 }
 
 /* It borrows nothing, since the program may be ending around it. */
@@ -46,10 +60,11 @@ static struct inquiry *inquiry_start(const struct notices *n)
         VEC_EACH(name, *n->filter.nodes)
             text_list_add(&q->nodes, *name);
     q->filter = n->filter;
+    q->secret = n->secret;
     q->filter.user = q->user;
     q->filter.nodes = n->filter.nodes ? &q->nodes : NULL;
     q->started_us = clock_boot_us();
-    q->has_thread = pthread_create(&q->thread, NULL, inquire, q) == 0;
+    q->has_thread = pthread_create(&q->thread, NULL, inquire_politely, q) == 0;
     if (!q->has_thread)
         inquire(q);
     return q;
@@ -98,6 +113,16 @@ void notices_await(struct notices *n)
 {
     if (!notices_advance(n) && n->running && !n->latest)
         take_result(n);
+}
+
+const struct diagnosis *notices_diagnosis(const struct notices *n)
+{
+    return n->latest ? &n->latest->diagnosis : NULL;
+}
+
+const struct recording *notices_recording(const struct notices *n)
+{
+    return n->latest ? n->latest->recording : NULL;
 }
 
 const finding_list *notices_findings(const struct notices *n)

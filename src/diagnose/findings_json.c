@@ -1,11 +1,11 @@
-#include <jansson.h>
+#include "diagnose/findings_json.h"
+
 #include <math.h>
 
 #include "base/clock.h"
 #include "base/escape.h"
-#include "cli/findings.h"
 
-static json_t *json_text(const char *text)
+json_t *json_text(const char *text)
 {
     struct buf valid = {0};
 
@@ -84,16 +84,12 @@ static json_t *json_finding(const struct finding *f)
     return object;
 }
 
-void print_diagnosis_json(FILE *out, const struct diagnosis *d)
+json_t *json_diagnosis(const struct diagnosis *d)
 {
     json_t *findings = json_array();
 
     VEC_EACH(f, d->findings)
         json_array_append_new(findings, json_finding(f));
-    json_t *whole = mem_checked(
+    return mem_checked(
         json_pack("{s:o, s:o}", "findings", findings, "blind_spots", json_texts(&d->blind_spots)));
-
-    json_dumpf(whole, out, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(16));
-    fputc('\n', out);
-    json_decref(whole);
 }

@@ -1,0 +1,94 @@
+#include "cli/showing.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/io.h"
+#include "store/disguise.h"
+#include "store/place.h"
+
+enum { TELLING_BYTES = 64 };
+
+void show_take_option(struct show *s, const struct command *command, int option)
+{
+    s->is_anonymous |= option == OPTION_ANONYMIZE;
+    source_take_option(&s->source, command, option);
+}
+
+/* The secret is new each time, or anyone could try a list of names against the stand-ins. */
+static void disguise(struct show *s)
+{
+    const char *user = s->source.filter.user;
+    uint64_t secret = s->showing.secret = io_random() | 1;
+
+    disguise_recording(s->source.recording, secret);
+    VEC_EACH(name, s->source.nodes) {
+        char *real = *name;
+
+        *name = disguised_host(real, secret);
+        free(real);
+    }
+    if (user && user[strspn(user, "0123456789")])
+        s->source.filter.user = s->disguised_user = disguised_user(user, secret);
+    s->showing.title = "anonymized recording";
+}
+
+bool show_open(struct show *s, const struct command *command, int argc, char **argv)
+{
+    const char *path = argv[optind];
+
+    if (argc - optind > 1)
+        usage_error(command, "unexpected '%s'; %s reads one recording", argv[optind + 1],
+                    command->name);
+    if (!source_open(&s->source, command, path))
+        return false;
+    s->showing = (struct showing){.path = path, .title = basename(path)};
+    if (s->is_anonymous)
+        disguise(s);
+    s->showing.filter = s->source.filter;
+    return true;
+}
+
+void show_close(struct show *s)
+{
+    source_close(&s->source);
+    free(s->disguised_user);
+}
+
+static bool begins_alike(const char *path, struct span bytes)
+{
+    char start[TELLING_BYTES];
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool alike = fd >= 0 && read(fd, start, sizeof(start)) == sizeof(start) &&
+                 bytes.len >= sizeof(start) && memcmp(start, bytes.at, sizeof(start)) == 0;
+
+    io_close(&fd);
+    return alike;
+}
+
+bool save_file(const char *path, struct span bytes, bool force, struct err *e)
+{
+    struct stat existing;
+
+    if (strcmp(path, "-") == 0)
+        return io_write_all(STDOUT_FILENO, bytes) ||
+               err_set(e, "cannot write the output: %s", strerror(errno));
+    if (stat(path, &existing) == 0 && !S_ISREG(existing.st_mode))
+        return err_set(e, "%s is not a plain file; -o - writes to the standard output", path);
+    if (!force && lstat(path, &existing) == 0 && !begins_alike(path, bytes))
+        return err_set(e, PLACE_TAKEN, path);
+    char *draft = mem_format("%s.XXXXXX", path);
+    int fd = mkostemp(draft, O_CLOEXEC);
+    bool saved = fd >= 0 && io_write_all(fd, bytes) && fsync(fd) == 0 && rename(draft, path) == 0;
+
+    if (!saved)
+        err_format(e, "cannot write %s: %s", path, place_explain(errno));
+    if (!saved && fd >= 0)
+        unlink(draft);
+    io_close(&fd);
+    free(draft);
+    return saved;
+}

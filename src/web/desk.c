@@ -1,0 +1,105 @@
+#include "web/desk.h"
+
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+
+enum { MOST_WAITING = 64 };
+
+struct desk {
+    const struct showing *showing;
+    int done_fd;
+    pthread_mutex_t lock;
+    pthread_cond_t arrived;
+    VEC(struct ticket *) waiting;
+    /* The rest is the thread's. */
+    struct recording *recording;
+    struct stat opened;
+};
+
+/* If a growing recording cannot be opened again, what it held before still answers. */
+static bool refresh(struct desk *desk, struct err *e)
+{
+    struct stat now = {0};
+
+    if (desk->recording &&
+        (desk->recording->finished || stat(desk->showing->path, &now) != 0 ||
+         (memcmp(&now.st_mtim, &desk->opened.st_mtim, sizeof(now.st_mtim)) == 0 &&
+          now.st_size == desk->opened.st_size)))
+        return true;
+    struct recording *newer = showing_open(desk->showing, e);
+
+    if (newer) {
+        recording_close(desk->recording);
+        desk->recording = newer;
+        desk->opened = now;
+    }
+    return desk->recording != NULL;
+}
+
+static struct ticket *next_ticket(struct desk *desk)
+{
+    pthread_mutex_lock(&desk->lock);
+    while (desk->waiting.count == 0)
+        pthread_cond_wait(&desk->arrived, &desk->lock);
+    struct ticket *ticket = desk->waiting.items[0];
+
+    VEC_DROP_FRONT(desk->waiting, 1);
+    pthread_mutex_unlock(&desk->lock);
+    return ticket;
+}
+
+static void *answer_in_turn(void *context)
+{
+    struct desk *desk = context;
+
+    for (bool open = true; open;) {
+        struct ticket *ticket = next_ticket(desk);
+        struct err e;
+
+        ticket->status = refresh(desk, &e)
+                             ? route_answer(desk->recording, desk->showing,
+                                            &(struct question){ticket->route, ticket->query, false},
+                                            &ticket->body, &e)
+                             : UNAVAILABLE;
+        if (ticket->status != ANSWERED) {
+            ticket->body.len = 0;
+            buf_add_text(&ticket->body, e.text);
+        }
+        open = io_write_all(desk->done_fd, (struct span){(const char *)&ticket, sizeof(void *)});
+    }
+    return NULL;
+}
+
+struct desk *desk_open(const struct showing *showing, struct recording *first, int done_fd,
+                       struct err *e)
+{
+    struct desk *desk = NEW(struct desk);
+    pthread_t thread;
+
+    *desk = (struct desk){showing, done_fd, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                          .recording = first};
+    int failure = pthread_create(&thread, NULL, answer_in_turn, desk);
+
+    if (!failure) {
+        pthread_detach(thread);
+        return desk;
+    }
+    err_format(e, "cannot start a thread: %s; see your limit on processes (ulimit -u)",
+               strerror(failure));
+    free(desk);
+    return NULL;
+}
+
+bool desk_ask(struct desk *desk, struct ticket *ticket)
+{
+    pthread_mutex_lock(&desk->lock);
+    bool has_room = desk->waiting.count < MOST_WAITING;
+
+    if (has_room)
+        VEC_PUSH(desk->waiting, ticket);
+    pthread_cond_signal(&desk->arrived);
+    pthread_mutex_unlock(&desk->lock);
+    return has_room;
+}

@@ -1,0 +1,367 @@
+/* Written by hand and not through jansson: a heat map has a million numbers. */
+#include "web/replies.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/escape.h"
+#include "chart/proof.h"
+#include "diagnose/findings_json.h"
+
+#define LIVE_GRACE_US (10 * SECOND)
+
+enum { DIGITS = 4, HEAT_DIGITS = 3, FITTED_DIGITS = 7, MOST_GROUPS = 1000, MOST_GAPS = 200 };
+
+static void put_digits(struct buf *out, int64_t number)
+{
+    char digits[24], *at = digits + sizeof(digits);
+
+    for (int64_t rest = llabs(number); rest > 0 || at == digits + sizeof(digits); rest /= 10)
+        *--at = (char)('0' + rest % 10);
+    if (number < 0)
+        *--at = '-';
+    buf_add(out, at, (size_t)(digits + sizeof(digits) - at));
+}
+
+/* As 1235e-2, which is short, quick to write and good JSON. */
+static void put_number(struct buf *out, double value, int digits)
+{
+    static const double powers[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7};
+    int exponent = 0;
+
+    if (!isfinite(value) || fabs(value) < 1e-12) {
+        buf_add_text(out, isfinite(value) ? "0" : "null");
+        return;
+    }
+    for (; fabs(value) >= powers[digits]; exponent++)
+        value *= 0.1;
+    for (; fabs(value) < powers[digits - 1]; exponent--)
+        value *= 10;
+    int64_t mantissa = (int64_t)(value + copysign(0.5, value));
+
+    for (; mantissa % 10 == 0 && exponent != 0; exponent++)
+        mantissa /= 10;
+    put_digits(out, mantissa);
+    if (exponent != 0) {
+        buf_add_byte(out, 'e');
+        put_digits(out, exponent);
+    }
+}
+
+/* Nothing at the start of an array or an object, and a comma anywhere else. */
+static void separate(struct buf *out)
+{
+    if (out->len > 0 && out->data[out->len - 1] != '[' && out->data[out->len - 1] != '{')
+        buf_add_byte(out, ',');
+}
+
+static void open_item(struct buf *out, int bracket)
+{
+    separate(out);
+    buf_add_byte(out, bracket);
+}
+
+static void put_key(struct buf *out, const char *key, const char *then)
+{
+    separate(out);
+    buf_printf(out, "\"%s\":%s", key, then);
+}
+
+static void put_text(struct buf *out, const char *key, const char *text)
+{
+    put_key(out, key, "");
+    escape_for_json(out, span_of(text ? text : ""));
+}
+
+static void put_real(struct buf *out, const char *key, double value)
+{
+    put_key(out, key, "");
+    put_number(out, value, FITTED_DIGITS);
+}
+
+static void put_whole(struct buf *out, const char *key, int64_t value)
+{
+    put_key(out, key, "");
+    put_digits(out, value);
+}
+
+static void put_time(struct buf *out, const char *key, int64_t us)
+{
+    put_key(out, key, "");
+    buf_printf(out, "%.6f", seconds_of(us));
+}
+
+static void put_flag(struct buf *out, const char *key, bool value)
+{
+    put_key(out, key, value ? "true" : "false");
+}
+
+static void put_grid(struct buf *out, const struct grid *grid)
+{
+    put_time(out, "start", grid->start_us);
+    put_time(out, "step", grid->step_us);
+    put_whole(out, "count", (int64_t)grid->count);
+}
+
+static void put_line(struct buf *out, const struct chart *chart, const struct line *line,
+                     size_t count)
+{
+    static const char *const keys[] = {"mean", "min", "max"};
+    int digits = chart->is_fitted ? FITTED_DIGITS : DIGITS;
+    bool varies = false;
+
+    for (size_t i = 0; i < count && chart->style == STYLE_LINES; i++)
+        varies |= line->points[i].min < line->points[i].max;
+    open_item(out, '{');
+    put_text(out, "name", line->name);
+    for (size_t key = 0; key < (varies ? COUNT_OF(keys) : 1); key++) {
+        put_key(out, keys[key], "[");
+        for (const struct point *p = line->points; p < line->points + count; p++) {
+            separate(out);
+            put_number(out, (const float[]){p->mean, p->min, p->max}[key],
+                       chart->style == STYLE_HEAT ? HEAT_DIGITS : digits);
+        }
+        buf_add_byte(out, ']');
+    }
+    buf_add_byte(out, '}');
+}
+
+void reply_sheet(struct buf *out, const struct sheet *sheet)
+{
+    static const char *const styles[] = {"lines", "stacked", "heat"};
+
+    put_grid(out, &sheet->grid);
+    put_key(out, "charts", "[");
+    VEC_EACH(each, sheet->charts) {
+        const struct chart *chart = *each;
+
+        open_item(out, '{');
+        put_text(out, "id", chart->id);
+        put_text(out, "title", chart->title);
+        put_text(out, "section", chart->section);
+        put_text(out, "unit", chart->unit);
+        put_text(out, "style", styles[chart->style]);
+        put_flag(out, "fitted", chart->is_fitted);
+        put_whole(out, "left_out", (int64_t)chart->lines_left_out);
+        put_key(out, "lines", "[");
+        VEC_EACH(line, chart->lines)
+            put_line(out, chart, line, sheet->grid.count);
+        buf_add_text(out, "]}");
+    }
+    buf_add_byte(out, ']');
+}
+
+static void put_range(struct buf *out, const char *key, const struct range *range, double factor)
+{
+    put_key(out, key, "{");
+    put_real(out, "average", factor * range->average);
+    put_real(out, "max", factor * range->max);
+    put_key(out, "last", "[");
+    for (int i = 0; i < LAST_VALUES; i++) {
+        separate(out);
+        put_number(out, factor * range->last[i], FITTED_DIGITS);
+    }
+    buf_add_text(out, "]}");
+}
+
+static double weight_of(const struct group_row *row)
+{
+    return fmax(row->cpu_percent.average, 0) / 100 +
+           fmax(row->memory_bytes.average, 0) / BYTES_LIKE_A_CORE;
+}
+
+static int heaviest_first(const void *a, const void *b)
+{
+    return COMPARE(weight_of(b), weight_of(a));
+}
+
+void reply_groups(struct buf *out, group_rows *rows, enum grouping grouping)
+{
+    VEC_SORT(*rows, heaviest_first);
+    put_key(out, "groups", "[");
+    for (size_t i = 0; i < MIN(rows->count, MOST_GROUPS); i++) {
+        const struct group_row *row = &rows->items[i];
+
+        open_item(out, '{');
+        put_text(out, "name",
+                 grouping != GROUP_USER ? row->command
+                 : row->user            ? row->user
+                                        : "(unknown)");
+        put_range(out, "cpu", &row->cpu_percent, 0.01);
+        put_range(out, "memory", &row->memory_bytes, 1);
+        buf_add_byte(out, '}');
+    }
+    buf_add_byte(out, ']');
+}
+
+/* Pairs of a number of cells and their value. `cells` is zeroed, and is left so. */
+static void put_tracks(struct buf *out, const struct trace *trace, size_t count, float *cells)
+{
+    static const char *const keys[TRACK_COUNT] = {"cpu",     "wait",     "read", "written",
+                                                  "blocked", "received", "sent", "memory"};
+
+    put_key(out, "tracks", "{");
+    for (int t = 0; t < TRACK_COUNT; t++) {
+        bool is_time = t == USE_CPU_US || t == USE_WAIT_US || t == USE_BLOCKED_US;
+
+        if (!(trace->known & TRACK_BIT(t)))
+            continue;
+        VEC_EACH(stretch, trace->tracks[t])
+            for (size_t i = 0; i < stretch->count; i++)
+                cells[stretch->first + i] += stretch->value;
+        put_key(out, keys[t], "[");
+        for (size_t first = 0, end = 0; trace->tracks[t].count > 0 && first < count; first = end) {
+            float value = cells[first];
+
+            for (; end < count && (end == first || fabsf(cells[end] - value) <= value / 1e6F);
+                 end++)
+                cells[end] = 0;
+            separate(out);
+            put_digits(out, (int64_t)(end - first));
+            buf_add_byte(out, ',');
+            put_number(out, is_time ? value / 1e6 : value, t == TRACK_MEMORY ? 6 : DIGITS);
+        }
+        buf_add_byte(out, ']');
+    }
+    buf_add_byte(out, '}');
+}
+
+static void put_process(struct buf *out, const struct recorded_node *node, const struct trace *t)
+{
+    const struct version *v = t->version;
+
+    put_whole(out, "id", (int64_t)t->key);
+    put_whole(out, "pid", v->pid);
+    put_whole(out, "ppid", v->ppid);
+    put_text(out, "user", node_user_name(node, v->uid));
+    put_text(out, "command", version_text(v, PT_COMMAND));
+    put_text(out, "cmdline", version_text(v, PT_CMDLINE));
+    put_text(out, "cgroup", version_text(v, PT_CGROUP));
+    put_text(out, "job", version_text(v, PT_JOB));
+    put_time(out, "start", t->start_us);
+    put_whole(out, "threads", t->threads);
+    put_real(out, "peak_bytes", t->peak_bytes);
+    if (t->end_us)
+        put_time(out, "end", t->end_us);
+    if (t->exit_code >= 0)
+        put_whole(out, "exit_code", t->exit_code);
+}
+
+void reply_roll(struct buf *out, const roll *nodes, const struct grid *grid)
+{
+    float *cells = mem_zeroed(grid->count, sizeof(*cells));
+
+    put_grid(out, grid);
+    put_key(out, "nodes", "[");
+    VEC_EACH(node, *nodes) {
+        open_item(out, '{');
+        put_text(out, "name", node->node->name);
+        put_whole(out, "left_out", (int64_t)node->left_out);
+        put_tracks(out, &node->rest, grid->count, cells);
+        put_key(out, "processes", "[");
+        VEC_EACH(trace, node->traces.all) {
+            open_item(out, '{');
+            put_process(out, node->node, *trace);
+            put_tracks(out, *trace, grid->count, cells);
+            buf_add_byte(out, '}');
+        }
+        buf_add_text(out, "]}");
+    }
+    buf_add_byte(out, ']');
+    free(cells);
+}
+
+struct episode span_shown(const struct recording *r, const struct filter *filter)
+{
+    int64_t start_us = MAX(r->start_us, filter->from_us);
+    int64_t end_us = filter->to_us ? MIN(r->end_us, filter->to_us) : r->end_us;
+
+    return (struct episode){start_us, MAX(end_us, start_us + MILLISECOND)};
+}
+
+static void put_node(struct buf *out, const struct recorded_node *node)
+{
+    open_item(out, '{');
+    put_text(out, "name", node->name);
+    put_real(out, "cpus", node_fact_number(node, FACT_CPUS));
+    put_real(out, "memory_bytes", node_fact_number(node, FACT_MEMORY_BYTES));
+    put_text(out, "kernel", facts_get(&node->facts, FACT_KERNEL));
+    put_text(out, "cpu_model", facts_get(&node->facts, FACT_CPU_MODEL));
+    put_text(out, "scope", facts_get(&node->facts, FACT_SCOPE));
+    put_key(out, "gaps", "[");
+    for (size_t i = 0; i < MIN(node->gaps.count, MOST_GAPS); i++) {
+        open_item(out, '{');
+        put_time(out, "start", node->gaps.items[i].start_us);
+        put_time(out, "end", node->gaps.items[i].end_us);
+        put_text(out, "reason", node->gaps.items[i].reason);
+        buf_add_byte(out, '}');
+    }
+    buf_add_text(out, "]}");
+}
+
+void reply_about(struct buf *out, const struct recording *r, const struct filter *filter,
+                 const char *title)
+{
+    struct episode span = span_shown(r, filter);
+    int64_t idle_us = clock_read_us(CLOCK_REALTIME) - span.end_us;
+
+    put_text(out, "title", title);
+    put_time(out, "start", span.start_us);
+    put_time(out, "end", span.end_us);
+    put_time(out, "interval", r->interval_us);
+    put_flag(out, "finished", r->finished);
+    put_flag(out, "live", !r->finished && idle_us < LIVE_GRACE_US + 2 * r->interval_us);
+    put_flag(out, "damaged", r->damage.count > 0);
+    put_key(out, "nodes", "[");
+    VEC_EACH(node, r->nodes)
+        if (filter_wants_node(filter, *node))
+            put_node(out, *node);
+    buf_add_byte(out, ']');
+    put_key(out, "marks", "[");
+    VEC_EACH(mark, r->marks) {
+        if (mark->utc_us > span.end_us || (mark->node && !filter_wants_node(filter, mark->node)))
+            continue;
+        open_item(out, '{');
+        put_time(out, "time", mark->utc_us);
+        put_text(out, "node", mark->node ? mark->node->name : "");
+        put_text(out, "text", mark->text);
+        buf_add_byte(out, '}');
+    }
+    buf_add_byte(out, ']');
+}
+
+static void add_for_the_page(json_t *object, const struct finding *f, const struct recording *r)
+{
+    struct episode span = proof_span(f, r);
+    char *recipe = proof_recipe(f, r);
+    /* A link must go on naming the finding while it grows, and as others come before it. */
+    char *id = mem_format("%s-%s-%d-%s", kind_name(f->kind), resource_name(f->resource),
+                          f->culprit.pid, f->node->name);
+
+    json_object_set_new(object, "id", json_text(id));
+    json_object_set_new(object, "just_busy", json_boolean(f->just_busy));
+    json_object_set_new(object, "proof",
+                        json_pack("{s:o, s:f, s:f}", "recipe", json_text(recipe), "from",
+                                  seconds_of(span.start_us), "to", seconds_of(span.end_us)));
+    free(id);
+    free(recipe);
+}
+
+void reply_findings(struct buf *out, const struct diagnosis *d, const struct recording *r)
+{
+    json_t *whole = json_diagnosis(d);
+    char *verdict = verdict_on(d);
+
+    json_object_set_new(whole, "final", json_boolean(r->finished));
+    json_object_set_new(whole, "verdict", json_text(verdict));
+    for (size_t i = 0; i < d->findings.count; i++)
+        add_for_the_page(json_array_get(json_object_get(whole, "findings"), i),
+                         &d->findings.items[i], r);
+    char *text = mem_checked(json_dumps(whole, JSON_COMPACT | JSON_REAL_PRECISION(16)));
+
+    buf_add_text(out, text);
+    free(text);
+    free(verdict);
+    json_decref(whole);
+}

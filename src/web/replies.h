@@ -1,0 +1,19 @@
+/* The JSON that the page reads. docs/web.md describes it. */
+#pragma once
+
+#include "chart/roll.h"
+#include "diagnose/diagnosis.h"
+#include "store/aggregate.h"
+
+/* These write members, for the caller to put between braces. */
+void reply_sheet(struct buf *out, const struct sheet *sheet);
+void reply_groups(struct buf *out, group_rows *rows, enum grouping grouping);
+void reply_roll(struct buf *out, const roll *nodes, const struct grid *grid);
+void reply_about(struct buf *out, const struct recording *r, const struct filter *filter,
+                 const char *title);
+
+/* A whole object: that of `why --json`, and what the page needs to show each finding. */
+void reply_findings(struct buf *out, const struct diagnosis *d, const struct recording *r);
+
+/* The recording's span, narrowed by the filter. */
+struct episode span_shown(const struct recording *r, const struct filter *filter);

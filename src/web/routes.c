@@ -1,0 +1,222 @@
+#include "web/routes.h"
+
+#include <event2/http.h>
+#include <event2/keyvalq_struct.h>
+#include <math.h>
+
+#include "base/clock.h"
+#include "chart/dashboard.h"
+#include "chart/overview.h"
+#include "chart/proof.h"
+#include "chart/usage.h"
+#include "store/disguise.h"
+#include "web/replies.h"
+
+enum { USUAL_CELLS = 600, MOST_HEAT_CELLS = 4000000 };
+/* Of all nodes together. Past these, whole blocks are read as their summaries. */
+enum { SAMPLES_IN_DETAIL = 10000, REPORT_SAMPLES_IN_DETAIL = 100000 };
+enum { MOST_PROCESSES = 5000, MOST_IN_A_REPORT = 20000 };
+
+struct call {
+    struct recording *recording;
+    const struct showing *showing;
+    const struct question *question;
+    struct evkeyvalq parameters;
+    struct filter filter;
+    const struct recorded_node *node; /* NULL for all */
+    struct episode span;
+    struct sheet sheet;
+    struct buf *out;
+    struct err *e;
+};
+
+struct recording *showing_open(const struct showing *showing, struct err *e)
+{
+    struct recording *r = recording_open(showing->path, e);
+
+    if (r && showing->secret)
+        disguise_recording(r, showing->secret);
+    return r;
+}
+
+static const char *parameter(const struct call *c, const char *name, const char *otherwise)
+{
+    const char *text = evhttp_find_header(&c->parameters, name);
+
+    return text && *text ? text : otherwise;
+}
+
+/* Leaves *value alone if there is no such parameter. */
+static bool read_number(const struct call *c, const char *name, double most, double *value)
+{
+    const char *text = parameter(c, name, NULL);
+    char *end = NULL;
+
+    *value = text ? strtod(text, &end) : *value;
+    return !text || (!*end && *value >= 0 && *value <= most) ||
+           err_set(c->e, "%s takes a number from 0 to %.0f, not '%.40s'", name, most, text);
+}
+
+static bool read_grid(struct call *c)
+{
+    struct episode whole = span_shown(c->recording, &c->filter);
+    double from = seconds_of(whole.start_us), to = seconds_of(whole.end_us), cells = USUAL_CELLS;
+
+    if (!read_number(c, "from", seconds_of(TIME_LIMIT_US), &from) ||
+        !read_number(c, "to", seconds_of(TIME_LIMIT_US), &to) ||
+        !read_number(c, "cells", MOST_CELLS, &cells))
+        return false;
+    c->span = (struct episode){llround(from * SECOND), llround(to * SECOND)};
+    if (c->span.start_us >= c->span.end_us)
+        return err_set(c->e, "from must be before to");
+    c->span.start_us = CLAMP(c->span.start_us, whole.start_us, whole.end_us - 1);
+    c->span.end_us = CLAMP(c->span.end_us, c->span.start_us + 1, whole.end_us);
+    if (strcmp(c->question->route, "overview") == 0)
+        cells = fmin(cells, MOST_HEAT_CELLS / (double)(c->recording->nodes.count + 1));
+    c->sheet.grid = cells < 2
+                        ? (struct grid){c->span.start_us, c->span.end_us - c->span.start_us, 1}
+                        : grid_over(c->span.start_us, c->span.end_us, (size_t)cells);
+    return true;
+}
+
+static bool read_node(struct call *c)
+{
+    const char *name = parameter(c, "node", NULL);
+
+    VEC_EACH(node, c->recording->nodes)
+        if (name && strcmp((*node)->name, name) == 0 && filter_wants_node(&c->filter, *node))
+            c->node = *node;
+    c->filter.only_node = name;
+    return !name || c->node || err_set(c->e, "there is no node called %.255s here", name);
+}
+
+static void summarise(struct call *c)
+{
+    bool is_coarse = summarise_if_long(&c->filter, c->recording, &c->sheet.grid,
+                                       c->question->is_for_a_report ? REPORT_SAMPLES_IN_DETAIL
+                                                                    : SAMPLES_IN_DETAIL);
+
+    buf_printf(c->out, "\"coarse\":%s", is_coarse ? "true" : "false");
+}
+
+static bool about(struct call *c)
+{
+    reply_about(c->out, c->recording, &c->filter, c->showing->title);
+    return true;
+}
+
+static bool overview(struct call *c)
+{
+    const char *heat = parameter(c, "heat", "cpu");
+    bool is_all = strcmp(heat, "all") == 0;
+
+    if (!is_all && !span_lists(span_of(HEAT_NAMES), ',', heat))
+        return err_set(c->e, "heat takes all, or one of " HEAT_NAMES);
+    overview_add(&c->sheet, c->recording, &c->filter, is_all ? HEAT_NAMES : heat, true);
+    reply_sheet(c->out, &c->sheet);
+    return true;
+}
+
+static bool dashboard(struct call *c)
+{
+    if (!c->node)
+        return err_set(c->e, "a dashboard needs a node");
+    dashboard_add(&c->sheet, c->recording, c->node, NULL);
+    summarise(c);
+    usage_add(&c->sheet, c->recording, &c->filter, BY_VM);
+    reply_sheet(c->out, &c->sheet);
+    return true;
+}
+
+static bool proof(struct call *c)
+{
+    if (!proof_add(&c->sheet, c->recording, &c->filter, parameter(c, "recipe", "")))
+        return err_set(c->e, "recipe must be that of a finding");
+    reply_sheet(c->out, &c->sheet);
+    return true;
+}
+
+static bool usage(struct call *c)
+{
+    const char *by = parameter(c, "by", "user");
+    enum grouping grouping = strcmp(by, "user") == 0 ? GROUP_USER : GROUP_COMMAND;
+
+    if (grouping != GROUP_USER && strcmp(by, "command") != 0)
+        return err_set(c->e, "by takes user or command");
+    summarise(c);
+    usage_add(&c->sheet, c->recording, &c->filter, grouping == GROUP_USER ? BY_USER : BY_COMMAND);
+    reply_sheet(c->out, &c->sheet);
+    /* A span shorter than an interval may hold no sample, but one covers it. */
+    c->filter.from_us = c->span.start_us;
+    c->filter.to_us = MAX(c->span.end_us, c->span.start_us + c->recording->interval_us);
+    c->filter.carries_state = true;
+    group_rows rows = aggregate(c->recording, &c->filter, grouping, 0);
+
+    reply_groups(c->out, &rows, grouping);
+    group_rows_free(&rows);
+    return true;
+}
+
+static bool processes(struct call *c)
+{
+    double id = 0, pid = 0;
+
+    if (!read_number(c, "id", 0x1p53, &id) || !read_number(c, "pid", INT32_MAX, &pid))
+        return false;
+    summarise(c);
+    roll nodes = roll_call(
+        c->recording,
+        &(struct roll_request){&c->sheet.grid, c->filter, (int64_t)id, (int32_t)pid, parameter(c, "find", NULL),
+                               c->question->is_for_a_report ? MOST_IN_A_REPORT : MOST_PROCESSES});
+
+    reply_roll(c->out, &nodes, &c->sheet.grid);
+    roll_free(&nodes);
+    return true;
+}
+
+static const struct route {
+    const char *name;
+    bool (*answer)(struct call *c);
+    bool is_slow;
+} routes[] = {{"about", about, false},         {"overview", overview, false},
+              {"dashboard", dashboard, false}, {"proof", proof, false},
+              {"usage", usage, true},          {"processes", processes, true}};
+
+static const struct route *route_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        if (strcmp(routes[i].name, name) == 0)
+            return &routes[i];
+    return NULL;
+}
+
+bool route_is_slow(const char *route)
+{
+    return route_named(route) && route_named(route)->is_slow;
+}
+
+int route_answer(struct recording *r, const struct showing *showing,
+                 const struct question *question, struct buf *out, struct err *e)
+{
+    struct call c = {r, showing, question, .filter = showing->filter, .out = out, .e = e};
+    const struct route *route = route_named(question->route);
+    int status = BAD_QUESTION;
+
+    buf_add_byte(out, '{');
+    recording_hold(r);
+    if (evhttp_parse_query_str(question->query, &c.parameters) != 0) {
+        err_format(e, "the query is not a list of NAME=VALUE");
+    } else if (!route) {
+        err_format(e, "there is no route called %.40s", question->route);
+        status = NO_SUCH_THING;
+    } else if (!read_node(&c)) {
+        status = NO_SUCH_THING;
+    } else if (read_grid(&c) && route->answer(&c)) {
+        status = ANSWERED;
+    }
+    recording_let_go(r);
+    buf_add_byte(out, '}');
+    evhttp_clear_headers(&c.parameters);
+    sheet_free(&c.sheet);
+    return status;
+}

@@ -1,0 +1,26 @@
+/* Answers the page's questions about a recording, for the server and for reports alike. */
+#pragma once
+
+#include "store/scan.h"
+
+/* What is shown, and how it was narrowed. All of it is borrowed. */
+struct showing {
+    const char *path, *title;
+    struct filter filter;
+    uint64_t secret; /* for store/disguise.h; 0 for the real names */
+};
+
+enum { ANSWERED = 200, BAD_QUESTION = 400, NO_SUCH_THING = 404, UNAVAILABLE = 503 };
+
+struct question {
+    const char *route, *query; /* the query as in a URL */
+    bool is_for_a_report;      /* nobody is waiting, so more is read in detail */
+};
+
+/* NULL on failure. */
+struct recording *showing_open(const struct showing *showing, struct err *e);
+/* Appends a JSON object, or fills `e`. Returns one of the HTTP statuses above. */
+int route_answer(struct recording *r, const struct showing *showing,
+                 const struct question *question, struct buf *out, struct err *e);
+/* True for those that may read every process of every node. */
+bool route_is_slow(const char *route);

@@ -1,0 +1,107 @@
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { parseSpan, useAddress, type View } from "./address";
+import type { About, Source, Span } from "./data/types";
+import { useAnswer } from "./data/useAnswer";
+import { FindingPage } from "./pages/FindingPage";
+import { NodePage } from "./pages/NodePage";
+import { Overview } from "./pages/Overview";
+import { ProcessPage } from "./pages/ProcessPage";
+import { Who } from "./pages/Who";
+import { Awaited } from "./parts/Awaited";
+import { Header } from "./parts/Header";
+import { ProcessList } from "./parts/ProcessList";
+import { fitted, type Scene, SceneContext } from "./scene";
+import { useTheme } from "./theme";
+
+const PAGES = new Map([
+  ["finding", FindingPage],
+  ["node", NodePage],
+  ["who", Who],
+  ["process", ProcessPage],
+]);
+
+/** Counts up while it is wanted. A tab that nobody looks at asks for nothing. */
+function useRounds(isWanted: boolean, milliseconds: number): number {
+  const [round, setRound] = useState(0);
+
+  useEffect(() => {
+    if (!isWanted) return;
+    const timer = setInterval(() => document.hidden || setRound((n) => n + 1), milliseconds);
+
+    return () => clearInterval(timer);
+  }, [isWanted, milliseconds]);
+  return round;
+}
+
+function spansOf(about: About, view: View): { whole: Span; span: Span } {
+  // Some nodes' newest sample is still on its way, which must not look like a gap.
+  const end = about.live ? about.end - about.interval - 0.5 : about.end;
+  const whole = { from: about.start, to: Math.max(end, about.start + 0.1) };
+  const last = Number(view.last) > 0 ? Number(view.last) : whole.to - whole.from;
+
+  return {
+    whole,
+    span: fitted(parseSpan(view.span) ?? { from: whole.to - last, to: whole.to }, whole),
+  };
+}
+
+function Shown({ source, about, error }: { source: Source; about: About; error?: string }) {
+  const [view, go] = useAddress();
+  const [isDark, switchTheme] = useTheme();
+  const [isSettled, setSettled] = useState(false);
+  const round = useRounds(!isSettled, about.live ? 1000 : 250);
+  const diagnosis = useAnswer(source, "findings", {}, { round });
+  const isFollowing = about.live && !parseSpan(view.span);
+  const scene: Scene = {
+    ...{ source, about, diagnosis, view, go, isDark, isFollowing },
+    ...spansOf(about, view),
+    selection: parseSpan(view.list),
+    isUtc: view.zone === "utc",
+  };
+  const Page = PAGES.get(view.page ?? "") ?? Overview;
+  const isFinal =
+    Boolean(diagnosis.answer) && (source.isReport || diagnosis.answer?.final === true);
+
+  useEffect(() => setSettled(isFinal), [isFinal]);
+  useLayoutEffect(() => scrollTo(0, 0), [view.page]);
+  useEffect(() => {
+    document.title = `${about.title} · Lapwing`;
+  }, [about.title]);
+  return (
+    <SceneContext.Provider value={scene}>
+      <Header switchTheme={switchTheme} />
+      <main class={scene.selection ? "above-drawer" : ""}>
+        {error && (
+          <p class="error" role="alert">
+            {error}
+          </p>
+        )}
+        {about.damaged && (
+          <p class="error">
+            This recording is damaged, and only its intact part is shown. `lapwing check` has the
+            details.
+          </p>
+        )}
+        <Page />
+      </main>
+      {scene.selection && <ProcessList span={scene.selection} />}
+    </SceneContext.Provider>
+  );
+}
+
+export function App({ source }: { source: Source }) {
+  const [mayGrow, setMayGrow] = useState(false);
+  const round = useRounds(mayGrow, 1000);
+  const asked = useAnswer(source, "about", {}, { round, isRoutine: true });
+  const { answer, error } = asked;
+
+  useEffect(() => setMayGrow(!source.isReport && !answer?.finished), [source, answer?.finished]);
+  if (!answer) return <Awaited asked={asked}>{() => null}</Awaited>;
+  return (
+    <Shown
+      source={source}
+      about={source.isReport ? { ...answer, live: false } : answer}
+      error={error}
+    />
+  );
+}

@@ -1,0 +1,61 @@
+import { useState } from "preact/hooks";
+import type { Finding } from "../data/types";
+import { clock, counted } from "../format";
+import { linkToFinding, useScene } from "../scene";
+
+const AT_FIRST = 4;
+
+export function FindingList({ findings }: { findings: Finding[] }) {
+  const scene = useScene();
+  const [showsAll, setShowsAll] = useState(false);
+  const notable = findings.filter((finding) => !finding.just_busy).slice(0, AT_FIRST);
+  const shown = showsAll ? findings : notable;
+
+  return (
+    <>
+      <ol class="findings">
+        {shown.map((finding) => (
+          <li key={`${finding.id} ${finding.start}`}>
+            <a href={linkToFinding(scene, finding)}>
+              <span class={`badge ${finding.severity}`}>{finding.severity}</span>
+              <span class="sentence">{finding.summary}</span>
+              <span class="faint">
+                {finding.kind}, {clock(finding.start, scene.isUtc)}
+              </span>
+            </a>
+          </li>
+        ))}
+      </ol>
+      {findings.length > notable.length && (
+        <button type="button" class="plain" onClick={() => setShowsAll(!showsAll)}>
+          {showsAll
+            ? "Show fewer"
+            : `Show ${counted(findings.length - notable.length, "lesser finding")}`}
+        </button>
+      )}
+    </>
+  );
+}
+
+export function Findings() {
+  const { answer, error } = useScene().diagnosis;
+
+  return (
+    <section class="card" aria-label="Findings">
+      <h2>Findings</h2>
+      {!answer && <p class="faint">{error ?? "Lapwing is going through the recording…"}</p>}
+      {answer?.verdict && <p class="verdict">{answer.verdict}</p>}
+      {answer && <FindingList findings={answer.findings} />}
+      {answer && answer.blind_spots.length > 0 && (
+        <details>
+          <summary>What Lapwing could not see ({answer.blind_spots.length})</summary>
+          <ul>
+            {answer.blind_spots.map((text) => (
+              <li key={text}>{text}</li>
+            ))}
+          </ul>
+        </details>
+      )}
+    </section>
+  );
+}
