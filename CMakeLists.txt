@@ -54,6 +54,8 @@ add_executable(lapwing src/cli/main.c ${CLI_SOURCES} ${AGENT_IMAGES} ${WEB_PAGE}
 target_link_libraries(lapwing hub PkgConfig::CURSES)
 set_source_files_properties(src/cli/agent_image.c PROPERTIES OBJECT_DEPENDS "${AGENT_IMAGES}"
                             COMPILE_DEFINITIONS "${AGENT_IMAGE_DEFINITIONS}")
+# The link-time optimiser cannot see what their assembly defines.
+set_source_files_properties(src/cli/agent_image.c src/web/page.c PROPERTIES COMPILE_OPTIONS -fno-lto)
 install(TARGETS lapwing)
 
 # Workloads for the demo, the tests and the benchmark.

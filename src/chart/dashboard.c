@@ -1,5 +1,5 @@
-/* A line is a sum of series, or the quotient of two sums. It is gathered from each lane apart, and
- * the fast lane is shown wherever it ran. */
+/* A line is a sum of series, or the quotient of two sums. The fast lane gives it wherever that ran,
+ * and the rest of each sample fills the holes. */
 #include "chart/dashboard.h"
 
 #include <math.h>
@@ -16,12 +16,20 @@ struct feed {
     bool was_known; /* at the tick before; a fast series is known only while it is watched */
 };
 
+struct hole {
+    int64_t start_us, end_us;
+};
+
 struct draft {
     struct chart *chart;
     unsigned flags;
     char *name;
     VEC(struct feed) feeds[2]; /* by lane */
-    struct cell *cells[2];     /* NULL until the lane gave a value */
+    struct cell *cells;        /* NULL until there is a value */
+    /* Since the sample before: */
+    VEC(struct hole) holes;
+    double fast_sum;       /* of values times microseconds */
+    int64_t fast_until_us; /* UTC */
 };
 
 struct dashboard {
@@ -31,7 +39,7 @@ struct dashboard {
     VEC(struct draft *) drafts, with_fast_feeds;
     VEC(bool) is_sorted_in; /* by series */
     size_t own_charts;
-    int64_t tick_us;
+    int64_t tick_us; /* UTC; 0 if the one before is not known */
 };
 
 static void add_feed(struct dashboard *d, struct chart *chart, unsigned flags, char *name,
@@ -104,8 +112,11 @@ static void sort_in(struct dashboard *d, const struct series_spec *spec)
 static void learn_series(struct dashboard *d, const struct moment *m)
 {
     if (m->after_break) { /* another run numbers its series anew */
-        VEC_EACH(draft, d->drafts)
+        VEC_EACH(draft, d->drafts) {
             (*draft)->feeds[LANE_SLOW].count = (*draft)->feeds[LANE_FAST].count = 0;
+            (*draft)->holes.count = 0;
+            (*draft)->fast_sum = 0;
+        }
         d->with_fast_feeds.count = d->is_sorted_in.count = 0;
         d->tick_us = 0;
     }
@@ -118,10 +129,14 @@ static void learn_series(struct dashboard *d, const struct moment *m)
     }
 }
 
+static double capped(const struct draft *draft, double value)
+{
+    return draft->flags & UP_TO_100 && value > 100 ? 100 : value;
+}
+
 static double finished(const struct draft *draft, const struct state *s, double value)
 {
-    value /= draft->flags & OF_CORES ? state_cpu_capacity(s) : 1;
-    return draft->flags & UP_TO_100 && value > 100 ? 100 : value;
+    return capped(draft, draft->flags & OF_CORES ? value / state_cpu_capacity(s) : value);
 }
 
 static double value_of(struct draft *draft, enum lane lane, const struct state *s, double seconds)
@@ -145,16 +160,61 @@ static double value_of(struct draft *draft, enum lane lane, const struct state *
     return finished(draft, s, divides ? sums[0] / sums[1] : sums[0]);
 }
 
-static void gather(struct dashboard *d, struct draft *draft, enum lane lane, const struct moment *m,
-                   int64_t length_us)
+static void gather(const struct dashboard *d, struct draft *draft, const struct moment *m,
+                   struct hole span, double value)
 {
-    double value = value_of(draft, lane, m->state, seconds_of(length_us));
-
-    if (!isfinite(value) || node_gap_at(m->node, m->utc_us - length_us / 2))
+    if (!isfinite(value) || node_gap_at(m->node, span.start_us / 2 + span.end_us / 2))
         return;
-    if (!draft->cells[lane])
-        draft->cells[lane] = mem_zeroed(d->sheet->grid.count, sizeof(struct cell));
-    cells_add(draft->cells[lane], &d->sheet->grid, m->utc_us - length_us, m->utc_us, value);
+    if (!draft->cells)
+        draft->cells = mem_zeroed(d->sheet->grid.count, sizeof(struct cell));
+    cells_add(draft->cells, &d->sheet->grid, span.start_us, span.end_us, value);
+}
+
+static void note_hole(struct draft *draft, const struct moment *m, int64_t until_us)
+{
+    int64_t sampled_us = run_utc_us(m->run, m->state->interval_start_us);
+    struct hole hole = {MAX(draft->fast_until_us, sampled_us), until_us};
+
+    if (hole.start_us < hole.end_us)
+        VEC_PUSH(draft->holes, hole);
+}
+
+static void take_tick(const struct dashboard *d, struct draft *draft, const struct moment *m)
+{
+    int64_t length_us = d->tick_us ? m->utc_us - d->tick_us : 0;
+    double value = value_of(draft, LANE_FAST, m->state, seconds_of(length_us));
+
+    if (!isfinite(value) || length_us <= 0)
+        return;
+    note_hole(draft, m, d->tick_us);
+    gather(d, draft, m, (struct hole){d->tick_us, m->utc_us}, value);
+    draft->fast_sum += value * (double)length_us;
+    draft->fast_until_us = m->utc_us;
+}
+
+static bool is_a_rate(const struct draft *draft, const struct state *s)
+{
+    VEC_EACH(feed, draft->feeds[LANE_SLOW])
+        if (feed->divides || s->series.items[feed->series].spec.kind == SERIES_GAUGE)
+            return false;
+    return true;
+}
+
+static void take_sample(const struct dashboard *d, struct draft *draft, const struct moment *m)
+{
+    int64_t length_us = state_interval_us(m->state), holes_us = 0;
+    double value = value_of(draft, LANE_SLOW, m->state, seconds_of(length_us));
+
+    if (!d->tick_us || draft->fast_until_us != d->tick_us) /* else the next tick goes on from it */
+        note_hole(draft, m, m->utc_us);
+    VEC_EACH(hole, draft->holes)
+        holes_us += hole->end_us - hole->start_us;
+    if (holes_us > 0 && isfinite(value) && is_a_rate(draft, m->state))
+        value = fmax(value * (double)length_us - draft->fast_sum, 0) / (double)holes_us;
+    VEC_EACH(hole, draft->holes)
+        gather(d, draft, m, *hole, capped(draft, value));
+    draft->holes.count = 0;
+    draft->fast_sum = 0;
 }
 
 /* Where only a block's summary is left, a line of one series still has its peaks. */
@@ -165,8 +225,7 @@ static void widen_by_extent(const struct dashboard *d, const struct draft *draft
     const struct series *series = &m->state->series.items[extent->id];
     const struct feed *feed = draft->feeds[series->spec.lane].items;
 
-    if (draft->feeds[series->spec.lane].count != 1 || feed->series != extent->id ||
-        !draft->cells[LANE_SLOW])
+    if (draft->feeds[series->spec.lane].count != 1 || feed->series != extent->id || !draft->cells)
         return;
     double scale = feed->factor * series->scale;
     float min = (float)finished(draft, m->state, scale * (double)extent->min);
@@ -175,7 +234,7 @@ static void widen_by_extent(const struct dashboard *d, const struct draft *draft
 
     for (size_t i = (size_t)MAX(first, 0); i < grid->count && grid_edge_us(grid, i) < m->utc_us;
          i++) {
-        struct cell *cell = &draft->cells[LANE_SLOW][i];
+        struct cell *cell = &draft->cells[i];
 
         cell->min = fminf(cell->min, min);
         cell->max = fmaxf(cell->max, max);
@@ -188,35 +247,17 @@ static void take_moment(struct dashboard *d, const struct moment *m)
         learn_series(d, m);
     if (m->batch->kind == BATCH_FAST) {
         VEC_EACH(draft, d->with_fast_feeds)
-            gather(d, *draft, LANE_FAST, m, d->tick_us ? m->batch->time_us - d->tick_us : 0);
-        d->tick_us = m->batch->time_us;
+            take_tick(d, *draft, m);
+        d->tick_us = m->utc_us;
     } else if (batch_is_sample(m->batch)) {
-        VEC_EACH(draft, d->drafts)
-            gather(d, *draft, LANE_SLOW, m, state_interval_us(m->state));
         d->tick_us = m->batch->kind == BATCH_SUMMARY ? 0 : d->tick_us;
+        VEC_EACH(draft, d->drafts)
+            take_sample(d, *draft, m);
     }
     VEC_EACH(extent, m->batch->extents)
         if (extent->kind == EXTENT_SERIES && extent->id < m->state->series.count)
             VEC_EACH(draft, d->drafts)
                 widen_by_extent(d, *draft, m, extent);
-}
-
-static struct line joined_lanes(const struct draft *draft, const struct grid *grid)
-{
-    const struct cell *slow = draft->cells[LANE_SLOW], *fast = draft->cells[LANE_FAST];
-    struct line line = slow ? line_of_cells(draft->name, slow, grid) : line_new(draft->name, grid);
-
-    for (size_t i = 0; fast && i < grid->count; i++) {
-        struct point *p = &line.points[i];
-
-        if (fast[i].weight_us <= 0)
-            continue;
-        if (!slow || fast[i].weight_us >= 0.9 * slow[i].weight_us)
-            *p = (struct point){(float)(fast[i].sum / fast[i].weight_us), NAN, NAN};
-        p->min = fminf(p->min, fast[i].min);
-        p->max = fmaxf(p->max, fast[i].max);
-    }
-    return line;
 }
 
 /* Takes out the least line, again and again, and keeps the order of the rest. */
@@ -249,14 +290,15 @@ static void finish(struct dashboard *d)
     VEC_EACH(each, d->drafts) {
         struct draft *draft = *each;
 
-        if (draft->cells[LANE_SLOW] || draft->cells[LANE_FAST])
-            VEC_PUSH(draft->chart->lines, joined_lanes(draft, &d->sheet->grid));
+        if (draft->cells)
+            VEC_PUSH(draft->chart->lines,
+                     line_of_cells(draft->name, draft->cells, &d->sheet->grid));
         if (draft->flags & PER_DEVICE)
             keep_the_largest(draft->chart, &d->sheet->grid);
-        for (int lane = LANE_SLOW; lane <= LANE_FAST; lane++) {
-            VEC_FREE(draft->feeds[lane]);
-            free(draft->cells[lane]);
-        }
+        VEC_FREE(draft->feeds[LANE_SLOW]);
+        VEC_FREE(draft->feeds[LANE_FAST]);
+        VEC_FREE(draft->holes);
+        free(draft->cells);
         free(draft->name);
     }
     map_free(&d->drafts_by_name, free);

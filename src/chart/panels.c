@@ -9,7 +9,7 @@
 /* clang-format off */
 const struct panel panels[] = {
     {"cpu", "CPU", "CPU in use", UNIT_PERCENT, STYLE_LINES, OF_CORES | UP_TO_100},
-    {"pressure", "CPU", "Pressure: time in which some task waited", UNIT_PERCENT, STYLE_LINES, UP_TO_100},
+    {"pressure", "CPU", "Pressure: some task waited", UNIT_PERCENT, STYLE_LINES, UP_TO_100},
     {"modes", "CPU", "CPU by mode", "cores", STYLE_STACKED, 0},
     {"cores", "CPU", "CPU by core", UNIT_PERCENT, STYLE_HEAT, UP_TO_100},
     {"tasks", "CPU", "Tasks", "tasks", STYLE_LINES, 0},

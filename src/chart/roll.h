@@ -10,7 +10,7 @@ struct roll_request {
     const struct grid *grid;
     struct filter filter;
     int64_t only_id;   /* as moment_process_id gives it; 0 for all */
-    int32_t only_pid; /* 0 for all */
+    int32_t only_pid;  /* 0 for all */
     const char *words; /* unless NULL, each must be in a process's names or be its pid */
     size_t most;       /* shared among the nodes; those that used the most are kept */
 };

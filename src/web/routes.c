@@ -166,7 +166,8 @@ static bool processes(struct call *c)
     summarise(c);
     roll nodes = roll_call(
         c->recording,
-        &(struct roll_request){&c->sheet.grid, c->filter, (int64_t)id, (int32_t)pid, parameter(c, "find", NULL),
+        &(struct roll_request){&c->sheet.grid, c->filter, (int64_t)id, (int32_t)pid,
+                               parameter(c, "find", NULL),
                                c->question->is_for_a_report ? MOST_IN_A_REPORT : MOST_PROCESSES});
 
     reply_roll(c->out, &nodes, &c->sheet.grid);

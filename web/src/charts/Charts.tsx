@@ -22,7 +22,16 @@ export function Charts({ sheet, charts = sheet.charts, isColumn, ...rest }: Char
       {charts.map((chart) => {
         const Drawn = chart.style === "heat" ? HeatChart : LineChart;
 
-        return <Drawn key={chart.id} chart={chart} grid={sheet} gaps={gaps} {...rest} />;
+        return (
+          <Drawn
+            key={chart.id}
+            chart={chart}
+            grid={sheet}
+            gaps={gaps}
+            isWide={isColumn}
+            {...rest}
+          />
+        );
       })}
     </div>
   );

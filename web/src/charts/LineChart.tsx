@@ -17,6 +17,7 @@ export interface ChartProps {
   gaps: Span[];
   highlights?: Span[];
   height?: number;
+  isWide?: boolean;
 }
 
 const paths = uPlot.paths.stepped?.({ align: 1 });
@@ -64,7 +65,7 @@ function seriesOf(colours: string[], isStacked: boolean): uPlot.Series[] {
   return colours.flatMap((stroke) => [edge, edge, { ...plain, stroke, width: 1.5 }]);
 }
 
-export function LineChart({ chart, grid, gaps, highlights, height = 150 }: ChartProps) {
+export function LineChart({ chart, grid, gaps, highlights, isWide, height = 150 }: ChartProps) {
   const scene = useScene();
   const [time, setTime] = useState<number>();
   const [alone, setAlone] = useState<string>();
@@ -92,12 +93,36 @@ export function LineChart({ chart, grid, gaps, highlights, height = 150 }: Chart
 
     return peak === "–" || peak === mean ? mean : `${mean}, peak ${peak}`;
   };
+  const hasLegendOnTop = isWide && chart.lines.length <= 4;
+  const legend = (
+    <div class="legend" style={{ "--columns": Math.min(chart.lines.length, 9) }}>
+      {chart.lines.map((line, place) => (
+        <button
+          type="button"
+          key={`${place} ${line.name}`}
+          class={drawn.includes(line) ? "" : "hidden"}
+          title={`Show ${line.name} alone, or all again`}
+          onClick={() => setAlone(alone === line.name ? undefined : line.name)}
+        >
+          <i style={{ background: colour(line) }} />
+          <span>{line.name}</span>
+          <b>{reading(line, place)}</b>
+        </button>
+      ))}
+      {chart.left_out > 0 && <small>and {counted(chart.left_out, "smaller one")}</small>}
+    </div>
+  );
 
   return (
     <Card
       id={chart.id}
       title={chart.title}
-      aside={time === undefined ? "averages" : clock(time, scene.isUtc, Math.min(grid.step, 1))}
+      aside={
+        <>
+          {hasLegendOnTop && legend}
+          {time === undefined ? "averages" : clock(time, scene.isUtc, Math.min(grid.step, 1))}
+        </>
+      }
       table={() => tableOf(chart, grid)}
       keys={drawn.map((line) => ({ name: line.name, colour: colour(line) }))}
     >
@@ -118,22 +143,7 @@ export function LineChart({ chart, grid, gaps, highlights, height = 150 }: Chart
         nodeAt={() => nodeShown(scene)}
         onCursor={setTime}
       />
-      <div class="legend" style={{ "--columns": Math.min(chart.lines.length, 9) }}>
-        {chart.lines.map((line, place) => (
-          <button
-            type="button"
-            key={`${place} ${line.name}`}
-            class={drawn.includes(line) ? "" : "hidden"}
-            title={`Show ${line.name} alone, or all again`}
-            onClick={() => setAlone(alone === line.name ? undefined : line.name)}
-          >
-            <i style={{ background: colour(line) }} />
-            <span>{line.name}</span>
-            <b>{reading(line, place)}</b>
-          </button>
-        ))}
-        {chart.left_out > 0 && <small>and {counted(chart.left_out, "smaller one")}</small>}
-      </div>
+      {!hasLegendOnTop && legend}
     </Card>
   );
 }

@@ -54,7 +54,12 @@ function fillSpans(plot: uPlot, spans: Span[], fill: CanvasPattern | string): vo
 
 function paintBehind(plot: uPlot, { gaps, highlights = [] }: PlotProps): void {
   plot.ctx.save();
-  if (gaps.length > 0) fillSpans(plot, gaps, hatching(plot.ctx));
+  const { min = 0, max = 0 } = plot.scales.x ?? {};
+  const sliver = (max - min) / 100;
+  // Every node takes a moment to begin and to end.
+  const real = gaps.filter((gap) => gap.to > min + sliver && gap.from < max - sliver);
+
+  if (real.length > 0) fillSpans(plot, real, hatching(plot.ctx));
   fillSpans(plot, highlights, themeColour("episode"));
   plot.ctx.restore();
 }

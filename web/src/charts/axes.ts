@@ -70,7 +70,7 @@ export function limitsOf(
   const step = roundStep(high > bottom ? high - bottom : flat, unit);
   const first = Math.floor(bottom / step + 1e-6);
 
-  if (high <= bottom) return [(first - Number(first > 0)) * step, (first + 3) * step];
+  if (high <= bottom) return [(first - Number(first > 0)) * step, (first + 4) * step];
   return [first * step, Math.max(Math.ceil(high / step - 1e-6), first + 1) * step];
 }
 
@@ -79,12 +79,12 @@ export const digitsFor = (largest: number, step: number): number =>
   Math.min(9, Math.max(3, 2 + Math.ceil(Math.log10(Math.abs(largest) / step || 1))));
 
 export function valueAxis(unit: string): uPlot.Axis {
-  const labelSize = isWord(unit) ? 24 : 0;
+  const labelSize = isWord(unit) ? 36 : 0;
 
   return {
     ...look(),
     size: AXIS_WIDTH - labelSize,
-    ...(labelSize ? { label: unit, labelSize, labelGap: -6 } : {}),
+    ...(labelSize ? { label: unit, labelSize, labelGap: 0 } : {}),
     splits: (_, __, low, high) => multiples(roundStep((high - low) * 0.8, unit), low, high),
     values: (_, values) => {
       const [first = 0, second = 1] = values;

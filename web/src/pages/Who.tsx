@@ -42,7 +42,7 @@ function Groups({ usage, by }: { usage: Usage; by: string }) {
   if (usage.charts.length === 0) return <p class="empty">No process was recorded in this span.</p>;
   return (
     <>
-      <Charts sheet={usage} height={190} />
+      <Charts sheet={usage} height={170} isColumn />
       <div class="card">
         <Table
           label={`By ${by}`}
