@@ -5,11 +5,12 @@ import os
 import sys
 
 import cost
+import page
 import replay
 import startup
 from targets import Report
 
-PARTS = ("startup", *cost.PARTS, "replay")
+PARTS = ("startup", *cost.PARTS, "replay", "page")
 
 
 def main() -> int:
@@ -28,6 +29,8 @@ def main() -> int:
             startup.measure(options.nodes, report)
         elif part == "replay":
             replay.measure(options.seconds, report)
+        elif part == "page":
+            page.measure(options.seconds, report)
         else:
             cost.PARTS[part](options.seconds, report)
     return report.show()

@@ -228,16 +228,16 @@ static void widen_by_extent(const struct dashboard *d, const struct draft *draft
     if (draft->feeds[series->spec.lane].count != 1 || feed->series != extent->id || !draft->cells)
         return;
     double scale = feed->factor * series->scale;
-    float min = (float)finished(draft, m->state, scale * (double)extent->min);
-    float max = (float)finished(draft, m->state, scale * (double)extent->max);
+    double min = finished(draft, m->state, scale * (double)extent->min);
+    double max = finished(draft, m->state, scale * (double)extent->max);
     int64_t first = (m->utc_us - state_interval_us(m->state) - grid->start_us) / grid->step_us;
 
     for (size_t i = (size_t)MAX(first, 0); i < grid->count && grid_edge_us(grid, i) < m->utc_us;
          i++) {
         struct cell *cell = &draft->cells[i];
 
-        cell->min = fminf(cell->min, min);
-        cell->max = fmaxf(cell->max, max);
+        cell->min = fmin(cell->min, min);
+        cell->max = fmax(cell->max, max);
     }
 }
 

@@ -30,8 +30,8 @@ void cells_add(struct cell *cells, const struct grid *grid, int64_t start_us, in
         int64_t until_us = MIN(end_us, grid_edge_us(grid, i + 1));
         struct cell *cell = &cells[i];
 
-        cell->min = cell->weight_us > 0 ? MIN(cell->min, (float)value) : (float)value;
-        cell->max = cell->weight_us > 0 ? MAX(cell->max, (float)value) : (float)value;
+        cell->min = cell->weight_us > 0 ? MIN(cell->min, value) : value;
+        cell->max = cell->weight_us > 0 ? MAX(cell->max, value) : value;
         cell->sum += value * (double)(until_us - start_us);
         cell->weight_us += (double)(until_us - start_us);
         start_us = until_us;
@@ -94,8 +94,8 @@ struct line line_of_cells(const char *name, const struct cell *cells, const stru
 
     for (size_t i = 0; i < grid->count; i++)
         if (cells[i].weight_us > 0)
-            line.points[i] = (struct point){(float)(cells[i].sum / cells[i].weight_us),
-                                            cells[i].min, cells[i].max};
+            line.points[i] =
+                (struct point){cells[i].sum / cells[i].weight_us, cells[i].min, cells[i].max};
     return line;
 }
 
@@ -104,7 +104,7 @@ double line_peak(const struct line *line, const struct grid *grid)
     double peak = NAN;
 
     for (size_t i = 0; i < grid->count; i++)
-        peak = fmax(peak, fmaxf(fabsf(line->points[i].min), fabsf(line->points[i].max)));
+        peak = fmax(peak, fmax(fabs(line->points[i].min), fabs(line->points[i].max)));
     return peak;
 }
 

@@ -27,7 +27,7 @@ static inline int64_t grid_end_us(const struct grid *grid)
 /* What fell into one step. A zeroed one is empty. */
 struct cell {
     double sum, weight_us;
-    float min, max;
+    double min, max;
 };
 
 /* Adds a value that held from `start_us` to `end_us`. NAN adds nothing. */
@@ -35,7 +35,7 @@ void cells_add(struct cell *cells, const struct grid *grid, int64_t start_us, in
                double value);
 
 struct point {
-    float mean, min, max; /* NAN where nothing is known */
+    double mean, min, max; /* NAN where nothing is known */
 };
 
 struct line {

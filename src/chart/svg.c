@@ -179,7 +179,7 @@ static void draw_shade(struct buf *out, double x, double y, double width, double
                x, y, width, height, 222 - 214 * share, 235 - 187 * share, 247 - 140 * share);
 }
 
-static int shade_of(const struct canvas *c, float value)
+static int shade_of(const struct canvas *c, double value)
 {
     return isnan(value) ? -1 : (int)lround(SHADES * CLAMP(value / c->high, 0, 1));
 }

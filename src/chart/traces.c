@@ -262,7 +262,7 @@ void line_add_track(struct line *line, const track *t, double factor, const stru
             double share = traces->coverage[i].weight_us / (double)grid->step_us;
 
             if (share > 0)
-                p->min = p->max = p->mean += (float)(factor * stretch->value / share);
+                p->min = p->max = p->mean += factor * stretch->value / share;
         }
     }
 }

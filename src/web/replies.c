@@ -11,7 +11,14 @@
 
 #define LIVE_GRACE_US (10 * SECOND)
 
-enum { DIGITS = 4, HEAT_DIGITS = 3, FITTED_DIGITS = 7, MOST_GROUPS = 1000, MOST_GAPS = 200 };
+enum {
+    DIGITS = 4,
+    HEAT_DIGITS = 3,
+    FINE_DIGITS = 7,
+    MOST_DIGITS = 12,
+    MOST_GROUPS = 1000,
+    MOST_GAPS = 200
+};
 
 static void put_digits(struct buf *out, int64_t number)
 {
@@ -27,7 +34,8 @@ static void put_digits(struct buf *out, int64_t number)
 /* As 1235e-2, which is short, quick to write and good JSON. */
 static void put_number(struct buf *out, double value, int digits)
 {
-    static const double powers[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7};
+    static const double powers[] = {1,   1e1, 1e2, 1e3,  1e4,  1e5, 1e6,
+                                    1e7, 1e8, 1e9, 1e10, 1e11, 1e12};
     int exponent = 0;
 
     if (!isfinite(value) || fabs(value) < 1e-12) {
@@ -77,7 +85,7 @@ static void put_text(struct buf *out, const char *key, const char *text)
 static void put_real(struct buf *out, const char *key, double value)
 {
     put_key(out, key, "");
-    put_number(out, value, FITTED_DIGITS);
+    put_number(out, value, FINE_DIGITS);
 }
 
 static void put_whole(struct buf *out, const char *key, int64_t value)
@@ -104,11 +112,24 @@ static void put_grid(struct buf *out, const struct grid *grid)
     put_whole(out, "count", (int64_t)grid->count);
 }
 
+static int digits_to_tell_apart(const struct line *line, size_t count)
+{
+    double low = NAN, high = NAN;
+
+    for (const struct point *p = line->points; p < line->points + count; p++) {
+        low = fmin(low, p->min);
+        high = fmax(high, p->max);
+    }
+    return high > low
+               ? DIGITS + (int)CLAMP(log10(fabs(high) / (high - low)), 0, MOST_DIGITS - DIGITS)
+               : MOST_DIGITS;
+}
+
 static void put_line(struct buf *out, const struct chart *chart, const struct line *line,
                      size_t count)
 {
     static const char *const keys[] = {"mean", "min", "max"};
-    int digits = chart->is_fitted ? FITTED_DIGITS : DIGITS;
+    int digits = chart->is_fitted ? digits_to_tell_apart(line, count) : DIGITS;
     bool varies = false;
 
     for (size_t i = 0; i < count && chart->style == STYLE_LINES; i++)
@@ -119,7 +140,7 @@ static void put_line(struct buf *out, const struct chart *chart, const struct li
         put_key(out, keys[key], "[");
         for (const struct point *p = line->points; p < line->points + count; p++) {
             separate(out);
-            put_number(out, (const float[]){p->mean, p->min, p->max}[key],
+            put_number(out, (const double[]){p->mean, p->min, p->max}[key],
                        chart->style == STYLE_HEAT ? HEAT_DIGITS : digits);
         }
         buf_add_byte(out, ']');
@@ -160,7 +181,7 @@ static void put_range(struct buf *out, const char *key, const struct range *rang
     put_key(out, "last", "[");
     for (int i = 0; i < LAST_VALUES; i++) {
         separate(out);
-        put_number(out, factor * range->last[i], FITTED_DIGITS);
+        put_number(out, factor * range->last[i], FINE_DIGITS);
     }
     buf_add_text(out, "]}");
 }

@@ -76,7 +76,7 @@ export function limitsOf(
 
 /** Enough digits to tell apart values that are `step` apart. */
 export const digitsFor = (largest: number, step: number): number =>
-  Math.min(9, Math.max(3, 2 + Math.ceil(Math.log10(Math.abs(largest) / step || 1))));
+  Math.min(12, Math.max(3, 2 + Math.ceil(Math.log10(Math.abs(largest) / step || 1))));
 
 export function valueAxis(unit: string): uPlot.Axis {
   const labelSize = isWord(unit) ? 36 : 0;

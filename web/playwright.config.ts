@@ -1,0 +1,16 @@
+import { defineConfig } from "@playwright/test";
+import { BUILD, CHROMIUM } from "./tools/product.mjs";
+
+export default defineConfig({
+  testDir: "tests",
+  outputDir: `${BUILD}/playwright`,
+  reporter: "list",
+  workers: 1,
+  timeout: 120_000,
+  expect: { timeout: 30_000 },
+  use: {
+    launchOptions: { executablePath: CHROMIUM },
+    viewport: { width: 1360, height: 900 },
+    timezoneId: "Asia/Kolkata",
+  },
+});
