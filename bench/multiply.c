@@ -15,7 +15,7 @@
 
 #define SETTLED_US (5 * SECOND)
 
-enum { MOST_REPLAYED = 100, ODD_FACTOR = 4 };
+enum { MOST_REPLAYED = 100, ODD_FACTOR = 4, COPIES_IN_A_COMMIT = 25 };
 
 struct variation {
     double cpu_factor;
@@ -158,7 +158,13 @@ static bool copy_node(struct recording *made, struct writer *writer, long number
             file_add_chunk(file, chunk, &data);
         }
     }
-    return file_commit(file, 0, e) == COMMIT_DONE;
+    return number % COPIES_IN_A_COMMIT != 0 || file_commit(file, 0, e) == COMMIT_DONE;
+}
+
+static void note_about(struct writer *writer, const char *name, int64_t value)
+{
+    file_add_note(writer_file(writer),
+                  &(struct note){.kind = NOTE_ABOUT, .name = name, .value = value});
 }
 
 static bool add_nodes(struct recording *from, struct writer *writer, const char *path,
@@ -167,6 +173,8 @@ static bool add_nodes(struct recording *from, struct writer *writer, const char 
     long replayed = order->is_varied ? MIN(order->nodes, MOST_REPLAYED) : order->nodes, number = 1;
     bool ok = true;
 
+    note_about(writer, ABOUT_INTERVAL, from->interval_us);
+    note_about(writer, ABOUT_FAST, from->fast_us);
     for (; ok && number <= replayed; number++)
         ok = add_node(from, writer, number, order, e);
     struct recording *made = ok ? recording_open(path, e) : NULL;
@@ -174,9 +182,7 @@ static bool add_nodes(struct recording *from, struct writer *writer, const char 
     for (ok = made != NULL; ok && number <= order->nodes; number++)
         ok = copy_node(made, writer, number, e);
     if (ok)
-        file_add_note(
-            writer_file(writer),
-            &(struct note){.kind = NOTE_ABOUT, .name = ABOUT_ENDED, .value = made->end_us});
+        note_about(writer, ABOUT_ENDED, made->end_us);
     recording_close(made);
     return ok;
 }

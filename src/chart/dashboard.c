@@ -39,7 +39,8 @@ struct dashboard {
     VEC(struct draft *) drafts, with_fast_feeds;
     VEC(bool) is_sorted_in; /* by series */
     size_t own_charts;
-    int64_t tick_us; /* UTC; 0 if the one before is not known */
+    int64_t sampled_us; /* UTC, of the sample before */
+    int64_t tick_us;    /* UTC; 0 if the one before is not known */
 };
 
 static void add_feed(struct dashboard *d, struct chart *chart, unsigned flags, char *name,
@@ -170,10 +171,9 @@ static void gather(const struct dashboard *d, struct draft *draft, const struct 
     cells_add(draft->cells, &d->sheet->grid, span.start_us, span.end_us, value);
 }
 
-static void note_hole(struct draft *draft, const struct moment *m, int64_t until_us)
+static void note_hole(const struct dashboard *d, struct draft *draft, int64_t until_us)
 {
-    int64_t sampled_us = run_utc_us(m->run, m->state->interval_start_us);
-    struct hole hole = {MAX(draft->fast_until_us, sampled_us), until_us};
+    struct hole hole = {MAX(draft->fast_until_us, d->sampled_us), until_us};
 
     if (hole.start_us < hole.end_us)
         VEC_PUSH(draft->holes, hole);
@@ -186,7 +186,7 @@ static void take_tick(const struct dashboard *d, struct draft *draft, const stru
 
     if (!isfinite(value) || length_us <= 0)
         return;
-    note_hole(draft, m, d->tick_us);
+    note_hole(d, draft, d->tick_us);
     gather(d, draft, m, (struct hole){d->tick_us, m->utc_us}, value);
     draft->fast_sum += value * (double)length_us;
     draft->fast_until_us = m->utc_us;
@@ -206,10 +206,11 @@ static void take_sample(const struct dashboard *d, struct draft *draft, const st
     double value = value_of(draft, LANE_SLOW, m->state, seconds_of(length_us));
 
     if (!d->tick_us || draft->fast_until_us != d->tick_us) /* else the next tick goes on from it */
-        note_hole(draft, m, m->utc_us);
+        note_hole(d, draft, m->utc_us);
     VEC_EACH(hole, draft->holes)
         holes_us += hole->end_us - hole->start_us;
-    if (holes_us > 0 && isfinite(value) && is_a_rate(draft, m->state))
+    if (holes_us > 0 && draft->fast_until_us > d->sampled_us && isfinite(value) &&
+        is_a_rate(draft, m->state))
         value = fmax(value * (double)length_us - draft->fast_sum, 0) / (double)holes_us;
     VEC_EACH(hole, draft->holes)
         gather(d, draft, m, *hole, capped(draft, value));
@@ -245,6 +246,8 @@ static void take_moment(struct dashboard *d, const struct moment *m)
 {
     if (m->after_break || m->fresh_sample || m->batch->specs.count > 0)
         learn_series(d, m);
+    if (m->after_break)
+        d->sampled_us = run_utc_us(m->run, m->state->interval_start_us);
     if (m->batch->kind == BATCH_FAST) {
         VEC_EACH(draft, d->with_fast_feeds)
             take_tick(d, *draft, m);
@@ -253,6 +256,7 @@ static void take_moment(struct dashboard *d, const struct moment *m)
         d->tick_us = m->batch->kind == BATCH_SUMMARY ? 0 : d->tick_us;
         VEC_EACH(draft, d->drafts)
             take_sample(d, *draft, m);
+        d->sampled_us = m->utc_us;
     }
     VEC_EACH(extent, m->batch->extents)
         if (extent->kind == EXTENT_SERIES && extent->id < m->state->series.count)

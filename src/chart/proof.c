@@ -1,4 +1,4 @@
-/* A recipe is "NODE HEAT RESOURCE LOSS CULPRIT VICTIMS;PANELS". A party is "NODE PID PROGRAM",
+/* A recipe is "NODE HEAT USE LOSS CULPRIT VICTIMS;PANELS". A party is "NODE PID PROGRAM",
  * where the program is 0 if it stands for one process, and nodes are places in the recording's
  * list. */
 #include "chart/proof.h"
@@ -12,7 +12,7 @@
 
 enum { MOST_VICTIMS = 4, MOST_SERIES = 3, PARTY_NUMBERS = 3, HEAD_NUMBERS = 4 };
 /* The first four are in the order of enum resource. */
-enum measure { CPU, DISK, MEMORY, NETWORK, WAITING, BLOCKED, MEASURE_COUNT };
+enum measure { CPU, DISK, MEMORY, NETWORK, WAITING, BLOCKED, OUTPUT, MEASURE_COUNT };
 
 static const struct {
     const char *title, *unit;
@@ -25,6 +25,7 @@ static const struct {
     {"network traffic", UNIT_TRAFFIC, TRACK_BIT(USE_RECEIVED_BYTES) | TRACK_BIT(USE_SENT_BYTES), 1},
     {"waiting for a CPU", "tasks", TRACK_BIT(USE_WAIT_US), 1e-6},
     {"blocked in the kernel", "tasks", TRACK_BIT(USE_BLOCKED_US), 1e-6},
+    {"written to any file, pipe or socket", UNIT_TRAFFIC, TRACK_BIT(TRACK_OUTPUT), 1024},
 };
 
 static const struct {
@@ -80,9 +81,12 @@ char *proof_recipe(const struct finding *f, const struct recording *r)
     bool among_nodes = r->nodes.count > 1 && (f->kind == KIND_OUTLIER || f->kind == KIND_SILENT ||
                                               f->kind == KIND_STRAGGLER);
     enum measure loss = f->kind == KIND_OOM ? MEMORY : resources[f->resource].loss;
+    /* What fills a file system in memory, or waits in the cache, is no disk's traffic. */
+    enum measure use =
+        f->kind == KIND_LEAK && f->resource == ON_DISK ? OUTPUT : (enum measure)f->resource;
     struct buf recipe = {0};
 
-    buf_printf(&recipe, "%zu %d %d %d", place_of(r, f->node), among_nodes, f->resource, loss);
+    buf_printf(&recipe, "%zu %d %d %d", place_of(r, f->node), among_nodes, use, loss);
     add_party(&recipe, &f->culprit, r);
     for (size_t i = 0; i < MIN(f->victims.count, MOST_VICTIMS); i++)
         add_party(&recipe, &f->victims.items[i], r);
@@ -174,9 +178,9 @@ bool proof_add(struct sheet *sheet, struct recording *r, const struct filter *fi
     const struct recorded_node *node = node_at(r, filter, numbers[0]);
 
     if (count < HEAD_NUMBERS || !node || !span_starts(rest, ";") ||
-        (uint64_t)numbers[2] >= RESOURCE_COUNT || (uint64_t)numbers[3] >= MEASURE_COUNT)
+        (uint64_t)numbers[2] >= MEASURE_COUNT || (uint64_t)numbers[3] >= MEASURE_COUNT)
         return false;
-    if (numbers[1])
+    if (numbers[1] && numbers[2] < RESOURCE_COUNT)
         overview_add(sheet, r, filter, resources[numbers[2]].heat, false);
     dashboard_add(sheet, r, node, rest.at + 1);
     const enum measure use = (enum measure)numbers[2], loss = (enum measure)numbers[3];

@@ -18,8 +18,13 @@ struct tracer {
     struct traces traces;
     struct map by_key, members;
     VEC(struct trace *) pending;
-    int64_t looked_us[USE_COUNT], sampled_us; /* UTC */
+    int64_t looked_us[RATE_COUNT], sampled_us; /* UTC */
 };
+
+static enum process_field field_of(int rate)
+{
+    return rate == TRACK_OUTPUT ? PF_OUTPUT_KIB : use_fields[rate];
+}
 
 static void push(track *t, size_t first, size_t count, double value)
 {
@@ -94,11 +99,11 @@ static void book(struct tracer *t, const struct moment *m, const struct change *
 /* A reading has only some of the counters. The rest go on growing until the next sample. */
 static void take_use(struct tracer *t, const struct moment *m)
 {
-    bool was_read[USE_COUNT] = {0};
+    bool was_read[RATE_COUNT] = {0};
 
     VEC_EACH(change, m->batch->process_changes) {
-        for (int use = 0; use < USE_COUNT && change->op == CHANGE_ADD; use++) {
-            if (use_fields[use] != change->field || !(t->how->tracks & TRACK_BIT(use)))
+        for (int use = 0; use < RATE_COUNT && change->op == CHANGE_ADD; use++) {
+            if (field_of(use) != change->field || !(t->how->tracks & TRACK_BIT(use)))
                 continue;
             was_read[use] = true;
             book(t, m, change, use);
@@ -107,7 +112,7 @@ static void take_use(struct tracer *t, const struct moment *m)
     VEC_EACH(each, t->pending) {
         struct trace *trace = *each;
 
-        for (int use = 0; use < USE_COUNT; use++) {
+        for (int use = 0; use < RATE_COUNT; use++) {
             int64_t since_us = MIN(MAX(t->looked_us[use], trace->pending_since_us), m->utc_us - 1);
 
             track_add(&trace->tracks[use], t->how->grid, since_us, m->utc_us,
@@ -117,7 +122,7 @@ static void take_use(struct tracer *t, const struct moment *m)
         trace->is_pending = false;
     }
     t->pending.count = 0;
-    for (int use = 0; use < USE_COUNT; use++)
+    for (int use = 0; use < RATE_COUNT; use++)
         if (was_read[use] || batch_is_sample(m->batch))
             t->looked_us[use] = m->utc_us;
 }
@@ -141,8 +146,8 @@ static void take_process(struct tracer *t, const struct moment *m, const struct 
         if (held != member->bytes)
             set_bytes(t, trace, trace->bytes + held - member->bytes,
                       m->utc_us - state_interval_us(m->state));
-        for (int use = 0; use < USE_COUNT; use++)
-            trace->known |= process_knows(p, use_fields[use]) ? TRACK_BIT(use) : 0;
+        for (int use = 0; use < RATE_COUNT; use++)
+            trace->known |= process_knows(p, field_of(use)) ? TRACK_BIT(use) : 0;
         trace->known |= process_knows(p, PF_RSS_KIB) ? TRACK_BIT(TRACK_MEMORY) : 0;
         trace->peak_bytes = fmax(trace->peak_bytes, bytes);
         trace->threads = MAX(trace->threads, (int)p->values[PF_THREADS]);
@@ -193,7 +198,7 @@ static void take_moment(struct tracer *t, const struct moment *m)
         VEC_EACH(p, m->state->processes) /* in order, so that parents come first */
             member_for(t, m, *p);
     }
-    for (int use = 0; use < USE_COUNT; use++)
+    for (int use = 0; use < RATE_COUNT; use++)
         t->looked_us[use] = MAX(t->looked_us[use], m->utc_us - state_interval_us(m->state));
     VEC_EACH(version, m->batch->versions)
         member_for(t, m, state_process(m->state, (*version)->id));

@@ -4,8 +4,8 @@
 
 #include "chart/sheet.h"
 
-/* One for each `enum use`, as a rate in its stored unit, and then resident bytes. */
-enum { TRACK_MEMORY = USE_COUNT, TRACK_COUNT };
+/* Rates in their stored units, of each `enum use` and of PF_OUTPUT_KIB, and then resident bytes. */
+enum { TRACK_OUTPUT = USE_COUNT, RATE_COUNT, TRACK_MEMORY = RATE_COUNT, TRACK_COUNT };
 #define TRACK_BIT(track) (1U << (track))
 #define ALL_TRACKS (TRACK_BIT(TRACK_COUNT) - 1)
 
@@ -28,7 +28,7 @@ struct trace {
     unsigned known; /* TRACK_BITs */
     track tracks[TRACK_COUNT];
     /* For the tracer. */
-    double pending[USE_COUNT], bytes;
+    double pending[RATE_COUNT], bytes;
     int64_t bytes_since_us, pending_since_us;
     bool is_pending;
 };

@@ -216,33 +216,54 @@ void reply_groups(struct buf *out, group_rows *rows, enum grouping grouping)
     buf_add_byte(out, ']');
 }
 
-/* Pairs of a number of cells and their value. `cells` is zeroed, and is left so. */
-static void put_tracks(struct buf *out, const struct trace *trace, size_t count, float *cells)
+/* Room in which to lay out one track. */
+struct layout {
+    float *cells; /* zeroed between uses */
+    size_t count;
+    double tolerance_cores;
+};
+
+/* Pairs of a number of cells and their mean. Cells within the tolerance of each other are joined,
+ * which keeps the sum, but never an idle one to a busy one. */
+static void put_runs(struct buf *out, const struct layout *layout, double factor, double tolerance,
+                     int digits)
 {
-    static const char *const keys[TRACK_COUNT] = {"cpu",     "wait",     "read", "written",
-                                                  "blocked", "received", "sent", "memory"};
+    for (size_t first = 0, end = 0; first < layout->count; first = end) {
+        double value = layout->cells[first], sum = 0, slack = fmax(value / 1e6, tolerance / factor);
+
+        for (; end < layout->count; end++) {
+            double cell = layout->cells[end];
+
+            if (end > first && (fabs(cell - value) > slack || (cell == 0) != (value == 0)))
+                break;
+            sum += cell;
+            layout->cells[end] = 0;
+        }
+        separate(out);
+        put_digits(out, (int64_t)(end - first));
+        buf_add_byte(out, ',');
+        put_number(out, factor * sum / (double)(end - first), digits);
+    }
+}
+
+static void put_tracks(struct buf *out, const struct trace *trace, const struct layout *layout)
+{
+    static const char *const keys[TRACK_COUNT] = {
+        "cpu", "wait", "read", "written", "blocked", "received", "sent", [TRACK_MEMORY] = "memory"};
 
     put_key(out, "tracks", "{");
     for (int t = 0; t < TRACK_COUNT; t++) {
         bool is_time = t == USE_CPU_US || t == USE_WAIT_US || t == USE_BLOCKED_US;
 
-        if (!(trace->known & TRACK_BIT(t)))
+        if (!keys[t] || !(trace->known & TRACK_BIT(t)))
             continue;
         VEC_EACH(stretch, trace->tracks[t])
             for (size_t i = 0; i < stretch->count; i++)
-                cells[stretch->first + i] += stretch->value;
+                layout->cells[stretch->first + i] += stretch->value;
         put_key(out, keys[t], "[");
-        for (size_t first = 0, end = 0; trace->tracks[t].count > 0 && first < count; first = end) {
-            float value = cells[first];
-
-            for (; end < count && (end == first || fabsf(cells[end] - value) <= value / 1e6F);
-                 end++)
-                cells[end] = 0;
-            separate(out);
-            put_digits(out, (int64_t)(end - first));
-            buf_add_byte(out, ',');
-            put_number(out, is_time ? value / 1e6 : value, t == TRACK_MEMORY ? 6 : DIGITS);
-        }
+        if (trace->tracks[t].count > 0)
+            put_runs(out, layout, is_time ? 1e-6 : 1, is_time ? layout->tolerance_cores : 0,
+                     t == TRACK_MEMORY ? FINE_DIGITS : DIGITS);
         buf_add_byte(out, ']');
     }
     buf_add_byte(out, '}');
@@ -269,9 +290,9 @@ static void put_process(struct buf *out, const struct recorded_node *node, const
         put_whole(out, "exit_code", t->exit_code);
 }
 
-void reply_roll(struct buf *out, const roll *nodes, const struct grid *grid)
+void reply_roll(struct buf *out, const roll *nodes, const struct grid *grid, double tolerance_cores)
 {
-    float *cells = mem_zeroed(grid->count, sizeof(*cells));
+    struct layout layout = {mem_zeroed(grid->count, sizeof(float)), grid->count, tolerance_cores};
 
     put_grid(out, grid);
     put_key(out, "nodes", "[");
@@ -279,18 +300,18 @@ void reply_roll(struct buf *out, const roll *nodes, const struct grid *grid)
         open_item(out, '{');
         put_text(out, "name", node->node->name);
         put_whole(out, "left_out", (int64_t)node->left_out);
-        put_tracks(out, &node->rest, grid->count, cells);
+        put_tracks(out, &node->rest, &layout);
         put_key(out, "processes", "[");
         VEC_EACH(trace, node->traces.all) {
             open_item(out, '{');
             put_process(out, node->node, *trace);
-            put_tracks(out, *trace, grid->count, cells);
+            put_tracks(out, *trace, &layout);
             buf_add_byte(out, '}');
         }
         buf_add_text(out, "]}");
     }
     buf_add_byte(out, ']');
-    free(cells);
+    free(layout.cells);
 }
 
 struct episode span_shown(const struct recording *r, const struct filter *filter)

@@ -8,7 +8,9 @@
 /* These write members, for the caller to put between braces. */
 void reply_sheet(struct buf *out, const struct sheet *sheet);
 void reply_groups(struct buf *out, group_rows *rows, enum grouping grouping);
-void reply_roll(struct buf *out, const roll *nodes, const struct grid *grid);
+/* Wobbles in CPU use and waiting that are within the tolerance are smoothed away. */
+void reply_roll(struct buf *out, const roll *nodes, const struct grid *grid,
+                double tolerance_cores);
 void reply_about(struct buf *out, const struct recording *r, const struct filter *filter,
                  const char *title);
 

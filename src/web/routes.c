@@ -12,6 +12,8 @@
 #include "store/disguise.h"
 #include "web/replies.h"
 
+#define REPORT_TOLERANCE_CORES 0.005
+
 enum { USUAL_CELLS = 600, MOST_HEAT_CELLS = 4000000 };
 /* Of all nodes together. Past these, whole blocks are read as their summaries. */
 enum { SAMPLES_IN_DETAIL = 10000, REPORT_SAMPLES_IN_DETAIL = 100000 };
@@ -117,13 +119,29 @@ static bool overview(struct call *c)
     return true;
 }
 
+/* Most nodes host none, and their summaries show that in a fraction of the time. */
+static bool hosts_guests(const struct call *c)
+{
+    struct sheet probe = {.grid = {c->span.start_us, c->span.end_us - c->span.start_us, 1}};
+    struct filter filter = c->filter;
+
+    filter.summaries_from_us = 0;
+    filter.summaries_to_us = TIME_LIMIT_US;
+    usage_add(&probe, c->recording, &filter, BY_VM);
+    bool any = probe.charts.count > 0;
+
+    sheet_free(&probe);
+    return any;
+}
+
 static bool dashboard(struct call *c)
 {
     if (!c->node)
         return err_set(c->e, "a dashboard needs a node");
     dashboard_add(&c->sheet, c->recording, c->node, NULL);
     summarise(c);
-    usage_add(&c->sheet, c->recording, &c->filter, BY_VM);
+    if (hosts_guests(c))
+        usage_add(&c->sheet, c->recording, &c->filter, BY_VM);
     reply_sheet(c->out, &c->sheet);
     return true;
 }
@@ -170,7 +188,8 @@ static bool processes(struct call *c)
                                parameter(c, "find", NULL),
                                c->question->is_for_a_report ? MOST_IN_A_REPORT : MOST_PROCESSES});
 
-    reply_roll(c->out, &nodes, &c->sheet.grid);
+    reply_roll(c->out, &nodes, &c->sheet.grid,
+               c->question->is_for_a_report && !c->node ? REPORT_TOLERANCE_CORES : 0);
     roll_free(&nodes);
     return true;
 }

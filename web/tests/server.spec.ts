@@ -35,7 +35,7 @@ test("live data streams in, and can be paused", async ({ page, view, start, file
   await page.keyboard.press("p");
   await expect(shown).not.toHaveText(paused);
   recorder.kill();
-  await expect(page.getByRole("button", { name: /pause|resume/ })).toHaveCount(0);
+  await expect(page.getByRole("button", { name: /^(Live|Paused):/ })).toHaveCount(0);
 });
 
 test("the time zone is stated, the theme is kept, and charts save as pictures", async ({
@@ -85,7 +85,7 @@ test("empty and broken states say what is wrong", async ({ page, view, complaint
   await visit("#page=constructor&span=x-1&heat=toString&last=-4&list=9-1");
   await expect(chart(page, "heat_cpu")).toBeVisible();
   expect(complaints).toEqual([]);
-  await visit("#page=node&node=<b>x");
+  await visit("#page=process&pid=1&node=<b>x");
   await expect(page.getByRole("alert")).toHaveText("there is no node called <b>x here");
   await new Promise((resolve) => server.once("exit", resolve).kill());
   await page.getByRole("link", { name: "Overview" }).click();

@@ -86,7 +86,7 @@ for (const way of ["view", "report"] as const) {
     });
 
     test("a node's charts share the cursor and the zoom", async ({ page, open }) => {
-      await open(drill("disk_burst-970962"));
+      await open(drill("disk_leak-970816"));
       await press(page, "n");
       for (const id of "cpu pressure modes cores memory paging disk disk_latency disk_queue network tcp udp".split(
         " ",
@@ -118,8 +118,14 @@ for (const way of ["view", "report"] as const) {
       const cells = table.locator("tbody tr").first().locator("td");
 
       await expect(cells.first()).toHaveText(top.command);
-      expect(Number.parseFloat(await cells.nth(1).innerText())).toBeCloseTo(top.cpu_avg / 100, 2);
-      expect(Number.parseFloat(await cells.nth(2).innerText())).toBeCloseTo(top.cpu_max / 100, 2);
+      expect(Number.parseFloat(await cells.nth(1).innerText())).toBeCloseTo(
+        top.cpu_percent_avg / 100,
+        2,
+      );
+      expect(Number.parseFloat(await cells.nth(2).innerText())).toBeCloseTo(
+        top.cpu_percent_max / 100,
+        2,
+      );
       await expect(cells.nth(3)).toHaveText(/^[\d.]+ · [\d.]+ · [\d.]+$/);
       const colourIn = (id: string) =>
         chart(page, id)

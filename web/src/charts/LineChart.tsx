@@ -23,8 +23,8 @@ export interface ChartProps {
 const paths = uPlot.paths.stepped?.({ align: 1 });
 
 /** A step is drawn up to the next point, so the last one needs a point after it. */
-function closed(values: Values): Values {
-  const points = [...values, null];
+function closed(values: Values, count: number): Values {
+  const points = values.length > 0 ? [...values, null] : new Array(count + 1).fill(null);
   let last = values.length - 1;
 
   while (last >= 0 && points[last] === null) last--;
@@ -35,7 +35,7 @@ function closed(values: Values): Values {
 function layersOf(lines: Line[], isStacked: boolean): Values[] {
   let below: Values = [];
 
-  if (!isStacked) return lines.flatMap(({ mean, min, max }) => [max ?? mean, min ?? mean, mean]);
+  if (!isStacked) return lines.flatMap(({ mean, min, max }) => [max ?? [], min ?? [], mean]);
   return lines
     .map(({ mean }) => {
       const under = below;
@@ -52,14 +52,16 @@ function extremesOf(layers: Values[]): [number, number] {
   let [low, high] = [Infinity, -Infinity];
 
   for (const values of layers)
-    for (const value of values)
-      if (value !== null) [low, high] = [Math.min(low, value), Math.max(high, value)];
+    for (const value of values) {
+      low = Math.min(low, value ?? low);
+      high = Math.max(high, value ?? high);
+    }
   return low <= high ? [low, high] : [0, 0];
 }
 
 function seriesOf(colours: string[], isStacked: boolean): uPlot.Series[] {
   const plain = { paths, points: { show: false } };
-  const edge = { ...plain, stroke: "transparent" };
+  const edge = { ...plain, width: 0 };
 
   if (isStacked) return colours.map((fill) => ({ ...edge, fill })).reverse();
   return colours.flatMap((stroke) => [edge, edge, { ...plain, stroke, width: 1.5 }]);
@@ -79,7 +81,7 @@ export function LineChart({ chart, grid, gaps, highlights, isWide, height = 150 
 
     return {
       drawn,
-      data: [times, ...layers.map(closed)] as uPlot.AlignedData,
+      data: [times, ...layers.map((values) => closed(values, grid.count))] as uPlot.AlignedData,
       limits: limitsOf(...extremesOf(layers), chart.unit, chart.fitted),
       means: chart.lines.map((line) => meanOf(line.mean)),
     };

@@ -1,5 +1,5 @@
 // One uPlot, with what all charts share: the span, the cursor, dragging, gaps and marks.
-import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import uPlot from "uplot";
 import type { Span } from "../data/types";
 import { listProcesses, type Scene, useScene, zoom, zoomToSelection } from "../scene";
@@ -7,6 +7,7 @@ import { RIGHT_MARGIN, timeAxis } from "./axes";
 import { themeColour } from "./colours";
 
 const SHORTEST_DRAG = 4;
+const PATIENCE_MS = 300;
 
 export interface PlotProps {
   height: number;
@@ -167,17 +168,42 @@ export function Plot(props: PlotProps) {
   const latest = useRef({ props, scene });
   const { span, view, about, isDark, isUtc } = scene;
 
+  const [isNear, setNear] = useState(true);
+  const drawn = useRef<unknown[]>([]);
+  const draw = () => {
+    const { props, scene } = latest.current;
+    const { span, view, about } = scene;
+    const wanted = [props.data, span.from, span.to, view.list, about.marks.length];
+
+    if (wanted.some((each, i) => each !== drawn.current[i])) plot.current?.setData(props.data);
+    drawn.current = wanted;
+  };
+
   latest.current = { props, scene };
+  useEffect(() => {
+    const observer = new IntersectionObserver(
+      (entries) => setNear(entries.at(-1)?.isIntersecting ?? true),
+      { rootMargin: "150px" },
+    );
+
+    if (box.current) observer.observe(box.current);
+    return () => observer.disconnect();
+  }, []);
   useLayoutEffect(() => {
     const made = box.current ? create(box.current, latest) : undefined;
 
     plot.current = made;
     return () => made?.destroy();
   }, [props.shape, props.height, isDark, isUtc]);
-  useLayoutEffect(
-    () => plot.current?.setData(props.data),
-    [props.data, span.from, span.to, view.list, about.marks.length],
-  );
+  // A new span mostly brings new data at once, and one drawing then does for both.
+  useLayoutEffect(() => {
+    const timer = setTimeout(draw, PATIENCE_MS);
+
+    return () => clearTimeout(timer);
+  }, [span.from, span.to, props.data]);
+  useLayoutEffect(() => {
+    if (isNear) draw();
+  }, [props.data, view.list, about.marks.length, isNear]);
   useEffect(() => {
     const observer = new ResizeObserver(() => {
       const width = box.current?.clientWidth;

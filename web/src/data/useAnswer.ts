@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Answers, Query, Route, Source } from "./types";
 
 export interface Asked<T> {
@@ -32,7 +32,7 @@ export function useAnswer<R extends Route>(
   const [restsUntil, setRestsUntil] = useState(0);
   const isUnderWay = useRef(false);
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (isUnderWay.current || result?.key === key) return;
     const began = performance.now();
 
