@@ -64,7 +64,7 @@ static bool add_round(struct recording *from, struct stream *stream, int64_t unt
     bool is_first = s->batches == 0, ok = true;
     struct scan *scan = scan_open(from, &(struct filter){0});
     struct batch b = {0};
-    int64_t shift_us = 0;
+    int64_t shift_us = 0, began_us = s->time_us;
 
     for (const struct moment *m; ok && s->time_us < until_us && (m = scan_next(scan));) {
         if (s->batches == 0) {
@@ -83,7 +83,7 @@ static bool add_round(struct recording *from, struct stream *stream, int64_t unt
     }
     scan_close(scan);
     batch_free(&b);
-    return ok && (is_first || shift_us || err_set(e, "%s is too short", from->path));
+    return ok && (s->time_us > began_us || err_set(e, "%s is too short", from->path));
 }
 
 struct order {
@@ -101,7 +101,8 @@ static struct variation variation_for(const struct recording *from, const struct
     if (!order->is_varied)
         return (struct variation){1, 0};
     return (struct variation){is_odd ? ODD_FACTOR : 0.8 + (double)(lot % 401) / 1000,
-                              (int64_t)(lot >> 32) % ((from->end_us - from->start_us) / 2 + 1)};
+                              (int64_t)(lot >> 32) %
+                                  MAX((from->end_us - from->start_us - SETTLED_US) / 3, 1)};
 }
 
 static bool add_node(struct recording *from, struct writer *writer, long number,

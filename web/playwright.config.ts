@@ -1,6 +1,8 @@
 import { defineConfig } from "@playwright/test";
 import { BUILD, CHROMIUM } from "./tools/product.mjs";
 
+process.env.TZ = "UTC";
+
 export default defineConfig({
   testDir: "tests",
   outputDir: `${BUILD}/playwright`,

@@ -146,6 +146,15 @@ static void join_slot(const struct overview *o, size_t slot, double values[NONE]
     }
 }
 
+/* Nodes begin and end at slightly different moments, which would look like a ramp in every sum. */
+static bool is_ragged_edge(const struct overview *o, int64_t at_us, double nodes)
+{
+    const struct recording *r = o->recording;
+
+    return nodes < (double)o->nodes.count - 0.5 &&
+           (at_us < r->start_us + r->interval_us || at_us > r->end_us - r->interval_us);
+}
+
 static void add_sums(struct sheet *sheet, const struct overview *o)
 {
     const struct grid *grid = o->grid;
@@ -157,6 +166,8 @@ static void add_sums(struct sheet *sheet, const struct overview *o)
         double values[NONE];
 
         join_slot(o, slot, values);
+        if (is_ragged_edge(o, start_us, values[NODES]))
+            continue;
         for (size_t i = 0; i < COUNT_OF(sums); i++)
             cells_add(cells + i * grid->count, grid, start_us, start_us + slot_us,
                       worked_out(&sums[i], values));

@@ -76,17 +76,24 @@ static void add_party(struct buf *recipe, const struct party *party, const struc
         buf_add_text(recipe, " -1 0 0");
 }
 
+static enum measure use_in(const struct finding *f)
+{
+    /* What fills a file system in memory, or waits in the cache, is no disk's traffic. */
+    if (f->kind == KIND_LEAK && f->resource == ON_DISK)
+        return OUTPUT;
+    if (f->kind == KIND_STUCK && f->victims.count > 0 && f->victims.items[0].pid == f->culprit.pid)
+        return BLOCKED;
+    return (enum measure)f->resource;
+}
+
 char *proof_recipe(const struct finding *f, const struct recording *r)
 {
     bool among_nodes = r->nodes.count > 1 && (f->kind == KIND_OUTLIER || f->kind == KIND_SILENT ||
                                               f->kind == KIND_STRAGGLER);
     enum measure loss = f->kind == KIND_OOM ? MEMORY : resources[f->resource].loss;
-    /* What fills a file system in memory, or waits in the cache, is no disk's traffic. */
-    enum measure use =
-        f->kind == KIND_LEAK && f->resource == ON_DISK ? OUTPUT : (enum measure)f->resource;
     struct buf recipe = {0};
 
-    buf_printf(&recipe, "%zu %d %d %d", place_of(r, f->node), among_nodes, use, loss);
+    buf_printf(&recipe, "%zu %d %d %d", place_of(r, f->node), among_nodes, use_in(f), loss);
     add_party(&recipe, &f->culprit, r);
     for (size_t i = 0; i < MIN(f->victims.count, MOST_VICTIMS); i++)
         add_party(&recipe, &f->victims.items[i], r);

@@ -12,14 +12,18 @@ bool member_is_called(const struct member *m, const char *names)
            span_lists(span_of(names), ' ', member_text(m, PT_COMMAND));
 }
 
+bool member_is_lapwing(const struct member *m)
+{
+    return m->carries_agent || (*member_text(m, PT_COMMAND) == 'l' &&
+                                member_is_called(m, "lapwing lapwing-agent lapwing-nvml"));
+}
+
 bool member_is_bystander(const struct member *m)
 {
     const struct version *v = m->version;
 
-    return m->carries_agent ||
-           (!*version_text(v, PT_CMDLINE) && (v->ppid == KTHREADD_PID || v->ppid == 0)) ||
-           (*member_text(m, PT_COMMAND) == 'l' &&
-            member_is_called(m, "lapwing lapwing-agent lapwing-nvml"));
+    return member_is_lapwing(m) ||
+           (!*version_text(v, PT_CMDLINE) && (v->ppid == KTHREADD_PID || v->ppid == 0));
 }
 
 static bool is_interpreter(const struct member *m)

@@ -5,6 +5,8 @@
 
 /* `names` are separated by spaces. */
 bool member_is_called(const struct member *m, const char *names);
+/* True for Lapwing's own, and the sshd that carries its agent. */
+bool member_is_lapwing(const struct member *m);
 /* True for the kernel's threads and Lapwing's own, whose waiting is nobody's loss. */
 bool member_is_bystander(const struct member *m);
 /* Equal for one user's processes of one name; for an interpreter, of one script. Never 0 or 1. */

@@ -43,7 +43,7 @@ static struct rank *rank_for(struct map *ranks, const struct activity *a, const 
 
     if (activity_demand_us(a) + a->used[PF_BLOCKED_US] <
             (is_sure ? BUSY_SHARE : SPINNING / 2) * x->window.length_us ||
-        m->crew || m->version->pid == EXITED_CHILDREN_PID)
+        m->crew || m->version->pid == EXITED_CHILDREN_PID || member_is_lapwing(m))
         return NULL;
     uint64_t job = hash_text(member_text(m, PT_JOB), version_program_key(m->version));
     uint64_t key = *member_text(m, PT_RANK) ? hash_text(member_text(m, PT_RANK), job) : job;

@@ -390,11 +390,21 @@ static void add_for_the_page(json_t *object, const struct finding *f, const stru
     free(recipe);
 }
 
+/* Of the times that the sentences name. The reader may be in another zone. */
+static long zone_offset_seconds(int64_t utc_us)
+{
+    time_t moment = (time_t)(utc_us / SECOND);
+    struct tm local;
+
+    return localtime_r(&moment, &local) ? local.tm_gmtoff : 0;
+}
+
 void reply_findings(struct buf *out, const struct diagnosis *d, const struct recording *r)
 {
     json_t *whole = json_diagnosis(d);
     char *verdict = verdict_on(d);
 
+    json_object_set_new(whole, "zone_offset", json_integer(zone_offset_seconds(r->start_us)));
     json_object_set_new(whole, "final", json_boolean(r->finished));
     json_object_set_new(whole, "verdict", json_text(verdict));
     for (size_t i = 0; i < d->findings.count; i++)

@@ -53,7 +53,7 @@ static void check_overview(struct recording *r)
     assert_near(points_of(&sheet, "heat_cpu", "n2")[22].mean, 50, 0.1);
     assert_true(isnan(points_of(&sheet, "heat_cpu", "n2")[42].mean));
     assert_near(points_of(&sheet, "cpu", "used")[21].mean, 37.5, 0.1);
-    assert_near(points_of(&sheet, "cpu", "used")[22].max, 100 * 3.3 / 8, 0.1);
+    assert_near(points_of(&sheet, "cpu", "used")[22].max, 40.5, 0.1);
     /* The node that has gone is not taken for an idle one. */
     assert_near(points_of(&sheet, "cpu", "used")[41].mean, 25, 0.1);
     assert_near(points_of(&sheet, "nodes", "reporting")[42].mean, 1, 0);

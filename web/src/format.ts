@@ -63,9 +63,9 @@ export function spanInWords({ from, to }: Span, isUtc: boolean): string {
   return `${date(from, isUtc)} ${clock(from, isUtc, step)} to ${day}${clock(to, isUtc, step)}`;
 }
 
-export function zoneName(time: number, isUtc: boolean): string {
-  const offset = offsetAt(time, isUtc);
-
-  if (offset === 0) return "UTC";
-  return `UTC${offset < 0 ? "−" : "+"}${clock(Math.abs(offset), true, 60)}`;
+export function nameOfOffset(offset: number): string {
+  return offset === 0 ? "UTC" : `UTC${offset < 0 ? "−" : "+"}${clock(Math.abs(offset), true, 60)}`;
 }
+
+export const zoneName = (time: number, isUtc: boolean): string =>
+  nameOfOffset(offsetAt(time, isUtc));

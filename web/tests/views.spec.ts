@@ -137,10 +137,7 @@ for (const way of ["view", "report"] as const) {
       await page.getByRole("combobox", { name: "Node" }).selectOption("n2");
       await expect(chart(page, "icicle").locator(".icicle button").first()).toContainText("n2");
       await chart(page, "icicle").getByRole("button", { name: "Memory" }).click();
-      await chart(page, "icicle")
-        .getByRole("button", { name: /^sshd .*iB$/ })
-        .first()
-        .click();
+      await chart(page, "icicle").getByRole("button", { name: /^sshd/ }).first().click();
       expect((await saved(page, "icicle", "PNG")).subarray(1, 4).toString()).toBe("PNG");
       await page.getByRole("link", { name: "Open sshd" }).click();
       await expect(chart(page, "memory")).toContainText("MiB");
@@ -188,6 +185,7 @@ for (const way of ["view", "report"] as const) {
       const silence = firstFinding(drill("silent-970530"));
 
       await open(drill("silent-970530"));
+      await expect(page.getByText("Times within these sentences are in UTC")).toBeVisible();
       const heat = await dataOf(page, "heat_cpu");
       const cell = heat.time.findIndex((time) => time > silence.start + 3);
 

@@ -6,7 +6,7 @@ const ON_LIGHT =
 const ON_DARK =
   "3d9bd9 e69f00 1fb58a cc79a7 a5d8f7 e8702a 8d7fe0 b8b84a b04a7d 66ccbb eedd88 c76bb9 4a9a5c dd8899";
 const PALETTES = [ON_LIGHT, ON_DARK].map((text) => text.split(" ").map((hex) => `#${hex}`));
-export const GREY = "#8a8f98";
+export const GREY = "#a9afb8";
 
 const families = new Map<string, Map<string, number>>();
 

@@ -21,7 +21,9 @@ const medianOf = (values: number[]) => Float64Array.from(values).sort()[values.l
 function topOf(chart: Chart): number {
   let most = 0;
 
-  if (/^(heat_cpu|heat_memory|cores)$/.test(chart.id)) return 100;
+  // In a crowd, contrast matters more than a scale that is the same in every recording.
+  if (/^(heat_cpu|heat_memory|cores)$/.test(chart.id) && chart.lines.length <= MOST_NAMED)
+    return 100;
   for (const line of chart.lines) for (const value of line.mean) most = Math.max(most, value ?? 0);
   return limitsOf(0, chart.unit === "%" ? Math.max(most, 10) : most, chart.unit, false)[1];
 }

@@ -83,7 +83,7 @@ export function rowsOf(roll: Roll, span: Span): Row[] {
 
 const CHARTS: [string, string, string, TrackName[]][] = [
   ["cpu", "CPU in use", "cores", ["cpu"]],
-  ["waiting", "Waiting for a CPU, or blocked in the kernel", "tasks", ["wait", "blocked"]],
+  ["waiting", "Waiting or blocked", "tasks", ["wait", "blocked"]],
   ["memory", "Resident memory", "B", ["memory"]],
   ["disk", "Disk traffic", "B/s", ["read", "written"]],
   ["network", "Network traffic", "B/s", ["received", "sent"]],

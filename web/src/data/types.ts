@@ -136,6 +136,8 @@ export interface Diagnosis {
   verdict: string | null;
   /** The recording had ended, so these will not change. */
   final: boolean;
+  /** Seconds ahead of UTC, of the times that its sentences name. */
+  zone_offset: number;
 }
 
 export interface Answers {

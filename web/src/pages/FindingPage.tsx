@@ -5,6 +5,7 @@ import type { Finding, Party, Sheet } from "../data/types";
 import { seconds } from "../format";
 import { Awaited } from "../parts/Awaited";
 import { Facts } from "../parts/Facts";
+import { ZoneNote } from "../parts/Findings";
 import { around, Lanes } from "../parts/Lanes";
 import { linkTo, show, useScene, useShown } from "../scene";
 
@@ -83,6 +84,7 @@ function Account({ finding }: { finding: Finding }) {
       </div>
       <h2 class="headline">{finding.summary}</h2>
       <Facts facts={facts} />
+      <ZoneNote texts={[finding.summary, finding.advice, ...finding.evidence]} />{" "}
     </section>
   );
 }

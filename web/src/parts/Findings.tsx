@@ -1,9 +1,18 @@
 import { useState } from "preact/hooks";
 import type { Finding } from "../data/types";
-import { clock, counted } from "../format";
+import { clock, nameOfOffset, offsetAt } from "../format";
 import { linkToFinding, useScene } from "../scene";
 
 const AT_FIRST = 4;
+
+/** Sentences are written where Lapwing runs, which may be another zone than the page's. */
+export function ZoneNote({ texts }: { texts: (string | null)[] }) {
+  const { diagnosis, whole, isUtc } = useScene();
+  const offset = diagnosis.answer?.zone_offset ?? 0;
+
+  if (offset === offsetAt(whole.from, isUtc) || !/\d\d:\d\d/.test(texts.join())) return null;
+  return <p class="note">Times within these sentences are in {nameOfOffset(offset)}.</p>;
+}
 
 export function FindingList({ findings }: { findings: Finding[] }) {
   const scene = useScene();
@@ -26,11 +35,10 @@ export function FindingList({ findings }: { findings: Finding[] }) {
           </li>
         ))}
       </ol>
+      <ZoneNote texts={shown.map((finding) => finding.summary)} />
       {findings.length > notable.length && (
         <button type="button" class="plain" onClick={() => setShowsAll(!showsAll)}>
-          {showsAll
-            ? "Show fewer"
-            : `Show ${counted(findings.length - notable.length, "lesser finding")}`}
+          {showsAll ? "Show fewer" : `Show ${findings.length - notable.length} more`}
         </button>
       )}
     </>
