@@ -201,7 +201,7 @@ for (const way of ["view", "report"] as const) {
 base("one odd node among 1,000 is named", async ({ page, view, file, start }) => {
   const made = start(
     `${BUILD}/multiply`,
-    drill("cpu_neighbour-971262"),
+    drill("idle_50_ms-970802"),
     file("many.lap"),
     "1000",
     "40",
