@@ -130,15 +130,13 @@ static bool add_node(struct recording *from, struct writer *writer, long number,
     return ok && writer_commit(writer, 0, e) == COMMIT_DONE;
 }
 
-static bool copy_node(struct recording *made, struct writer *writer, long number, struct err *e)
+/* The file borrows `name` until its next commit. */
+static void copy_node(struct recording *made, struct file *file, const char *name, long number)
 {
     /* Never the odd one. */
     const struct recorded_node *node =
         made->nodes.items[MOST_REPLAYED / 2 + number % (MOST_REPLAYED / 2)];
-    struct file *file = writer_file(writer);
-    char name[24];
 
-    snprintf(name, sizeof(name), "n%ld", number);
     VEC_EACH(fact, node->facts)
         file_add_note(file,
                       &(struct note){NOTE_FACT, name, fact->name,
@@ -159,7 +157,6 @@ static bool copy_node(struct recording *made, struct writer *writer, long number
             file_add_chunk(file, chunk, &data);
         }
     }
-    return number % COPIES_IN_A_COMMIT != 0 || file_commit(file, 0, e) == COMMIT_DONE;
 }
 
 static void note_about(struct writer *writer, const char *name, int64_t value)
@@ -179,9 +176,16 @@ static bool add_nodes(struct recording *from, struct writer *writer, const char 
     for (; ok && number <= replayed; number++)
         ok = add_node(from, writer, number, order, e);
     struct recording *made = ok ? recording_open(path, e) : NULL;
+    char names[COPIES_IN_A_COMMIT][24];
 
-    for (ok = made != NULL; ok && number <= order->nodes; number++)
-        ok = copy_node(made, writer, number, e);
+    for (ok = made != NULL; ok && number <= order->nodes; number++) {
+        char *name = names[number % COPIES_IN_A_COMMIT];
+
+        snprintf(name, sizeof(*names), "n%ld", number);
+        copy_node(made, writer_file(writer), name, number);
+        if (number % COPIES_IN_A_COMMIT == 0 || number == order->nodes)
+            ok = writer_commit(writer, 0, e) == COMMIT_DONE;
+    }
     if (ok)
         note_about(writer, ABOUT_ENDED, made->end_us);
     recording_close(made);

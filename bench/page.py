@@ -32,6 +32,8 @@ def measure(most_seconds: int, report: Report) -> None:
         record_crowd(one, min(most_seconds, SOURCE_SECONDS))
         for nodes, first_view, zoom in SIZES:
             many = multiplied(one, nodes, HOUR)
+            assert not json.loads(subprocess.check_output(
+                [LAPWING, "query", many, "--format", "json", "SELECT node FROM gaps"]))
             took = time_page(many)
             print(f"\n{nodes} nodes for an hour, {many.stat().st_size >> 20} MiB, in seconds: " +
                   ", ".join(f"{name.replace('_', ' ')} {seconds:.2f}" for name, seconds in took.items()))

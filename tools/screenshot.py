@@ -20,8 +20,8 @@ def record_a_job(recording: Path) -> None:
         nodes[5].spawn("sleep 24; load notebook 20 -t 3 -m 200", "bob")
         phases = "; ".join(f"{LAPWING} mark {name}; sleep {seconds}"
                            for name, seconds in (("prepare", 9), ("solve", 36), ("save", 9)))
-        subprocess.run(lab.lapwing("record", "-w", f"n[1-{NODES}]", "-o", recording, "--", "sh", "-c", phases),
-                       check=True)
+        subprocess.check_call(
+            lab.lapwing("record", "-w", f"n[1-{NODES}]", "-o", recording, "--", "sh", "-c", phases))
 
 
 def main() -> None:

@@ -108,7 +108,8 @@ def test_a_finding_leads_to_its_culprit(top):
 def test_nodes_groups_sorting_and_filtering(top):
     screen = top(CLUSTER)
     nodes = [row["node"] for row in query("SELECT node FROM nodes", recording=CLUSTER)]
-    screen.press("End", "n", "<").shows(r"^NODE▲ .*\n" + "".join(rf"{node} +[▁-█]{{5,}} .*\n" for node in nodes))
+    screen.press("End", "n", "<")
+    screen.shows(r"^NODE▲ .*\n" + "".join(rf"{node} +[▁-█]{{5,}} .*\n" for node in nodes))
     screen.press("Down", "Enter").shows(f"rows on {nodes[1]}")
     screen.press("Escape").shows("n nodes")
     screen.press("u").shows(rf"^alice .* \d+ +{len(nodes)}$")
@@ -195,7 +196,8 @@ def test_plain_text_has_the_figures_of_the_tables():
     assert len(shown) >= 8 and shown == pytest.approx(true[1:len(shown) + 1], abs=0.06)
     assert ["warning: n1: " + culprit in page for page in (pages[0], pages[-1])] == [False, True]
     late = lapwing("top", "-b", "-n", "2", NEIGHBOUR, "--from", "+7s", "--user", "bob", "--limit", "1").stdout
-    assert late.count(" bob ") == late.count("PID") == 2 and "alice" not in late.split("PID")[1].split("\n\n")[0]
+    assert late.count(" bob ") == late.count("PID") == 2
+    assert "alice" not in late.split("PID")[1].split("\n\n")[0]
 
 
 def test_a_node_that_is_silent_has_no_figures():

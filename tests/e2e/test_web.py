@@ -84,7 +84,8 @@ def test_bad_questions_are_named_and_harm_nothing(view):
     for route, parameters, status, cause in (
             ("nothing", {}, 404, "no route"), ("dashboard", {}, 400, "needs a node"),
             ("dashboard", {"node": "n3"}, 404, "no node called n3"),
-            ("overview", {"cells": "1e9"}, 400, "cells takes"), ("overview", {"from": "nan"}, 400, "from takes"),
+            ("overview", {"cells": "1e9"}, 400, "cells takes"),
+            ("overview", {"from": "nan"}, 400, "from takes"),
             ("overview", {"from": 9, "to": 8}, 400, "before"), ("overview", {"heat": "x"}, 400, "heat takes"),
             ("usage", {"by": "x"}, 400, "by takes"), ("proof", {"recipe": "2 0 0 0;cpu"}, 400, "recipe"),
             ("proof", {"recipe": "0 0 -1 99;cpu"}, 400, "recipe")):

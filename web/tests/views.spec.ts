@@ -211,5 +211,6 @@ base("one odd node among 1,000 is named", async ({ page, view, file, start }) =>
   await new Promise((resolve) => made.once("exit", resolve));
   await view(file("many.lap"));
   await expect(chart(page, "heat_cpu").locator(".odd a").first()).toHaveText("n50");
-  await settled(page);
+  expect(most((await dataOf(page, "nodes"))["reporting (nodes)"])).toBe(1000);
+  await expect(page.locator(".findings li").first()).toContainText(/Likewise on \d+ other nodes/);
 });

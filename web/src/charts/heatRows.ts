@@ -1,4 +1,5 @@
 // Which line each row of pixels shows. Among many, the odd ones come first, with room for a name.
+import { isKnown } from "../data/sheets";
 import type { Chart } from "../data/types";
 import { limitsOf } from "./axes";
 
@@ -16,7 +17,7 @@ export interface HeatRows {
   odd: number[];
 }
 
-const medianOf = (values: number[]) => Float64Array.from(values).sort()[values.length >> 1] ?? 0;
+const medianOf = (values: number[]) => Float64Array.from(values).sort()[values.length >> 1] ?? -1;
 
 function topOf(chart: Chart): number {
   let most = 0;
@@ -34,7 +35,7 @@ function oddnessOf({ lines }: Chart, top: number): number[] {
     (_, place) => place % Math.ceil(lines.length / MOST_FOR_A_MEDIAN) === 0,
   );
   const medians = (lines[0]?.mean ?? []).map((_, cell) =>
-    medianOf(some.map((line) => line.mean[cell] ?? -1)),
+    medianOf(some.map((line) => line.mean[cell]).filter(isKnown)),
   );
 
   return lines.map(({ mean }) => {

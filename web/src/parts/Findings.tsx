@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import type { Finding } from "../data/types";
-import { clock, nameOfOffset, offsetAt } from "../format";
+import { clock, counted, nameOfOffset, offsetAt } from "../format";
 import { linkToFinding, useScene } from "../scene";
 
 const AT_FIRST = 4;
@@ -14,10 +14,27 @@ export function ZoneNote({ texts }: { texts: (string | null)[] }) {
   return <p class="note">Times within these sentences are in {nameOfOffset(offset)}.</p>;
 }
 
+/** The worst of those that say the same of different nodes, and all of their nodes. */
+function groupAlike(findings: Finding[]): Map<Finding, Set<string>> {
+  const firsts = new Map<string, Finding>();
+  const nodes = new Map<Finding, Set<string>>();
+
+  for (const finding of findings) {
+    const key = [finding.kind, finding.resource, finding.severity, finding.culprit?.command].join();
+    const first = firsts.get(key) ?? finding;
+
+    firsts.set(key, first);
+    nodes.set(first, (nodes.get(first) ?? new Set<string>()).add(finding.node));
+  }
+  return nodes;
+}
+
 export function FindingList({ findings }: { findings: Finding[] }) {
   const scene = useScene();
   const [showsAll, setShowsAll] = useState(false);
-  const notable = findings.filter((finding) => !finding.just_busy).slice(0, AT_FIRST);
+  const alike = groupAlike(findings.filter((finding) => !finding.just_busy));
+  const notable = [...alike.keys()].slice(0, AT_FIRST);
+  const elsewhere = (finding: Finding) => (showsAll ? 0 : (alike.get(finding)?.size ?? 1) - 1);
   const shown = showsAll ? findings : notable;
 
   return (
@@ -27,7 +44,12 @@ export function FindingList({ findings }: { findings: Finding[] }) {
           <li key={`${finding.id} ${finding.start}`}>
             <a href={linkToFinding(scene, finding)}>
               <span class={`badge ${finding.severity}`}>{finding.severity}</span>
-              <span class="sentence">{finding.summary}</span>
+              <span class="sentence">
+                {finding.summary}
+                {elsewhere(finding) > 0 && (
+                  <b> Likewise on {counted(elsewhere(finding), "other node")}.</b>
+                )}
+              </span>
               <span class="faint">
                 {finding.kind}, {clock(finding.start, scene.isUtc)}
               </span>
