@@ -5,6 +5,7 @@
 
 #define HEAT_NAMES "cpu,cpu_wait,memory,memory_wait,disk,io_wait,network,running"
 
-/* `heats` has some of HEAT_NAMES, and each becomes a chart whose id is "heat_" and that name. */
+/* `heat_names` has some of HEAT_NAMES, and each becomes a chart whose id is "heat_" and that name.
+ */
 void overview_add(struct sheet *sheet, struct recording *r, const struct filter *filter,
-                  const char *heats, bool with_sums);
+                  const char *heat_names, bool with_sums);

@@ -66,7 +66,7 @@ static void add_process(row_list *rows, struct map *places, enum pane pane,
     size_t own = 0,
            *count_with_it = pane == PANE_PROCESSES ? &own : map_obtain(places, key, sizeof(own));
 
-    if (*count_with_it == 0) {
+    if (*count_with_it == 0 || !rows->items) {
         VEC_PUSH(*rows, (struct row){key, name, .process = pane == PANE_PROCESSES ? p : NULL,
                                      .load = {NAN, NAN, NAN, NAN, NAN}});
         *count_with_it = rows->count;

@@ -203,8 +203,9 @@ static int listen_on_loopback(int *port, struct err *e)
 void server_run(const struct server_options *options, struct err *e)
 {
     const struct showing *showing = &options->showing;
-    struct server s = {.page = page_html(e),
-                       .notices = {showing->path, showing->filter, showing->secret}};
+    struct server s = {
+        .page = page_html(e),
+        .notices = {.path = showing->path, .filter = showing->filter, .secret = showing->secret}};
     int port = options->port, done[2];
     int fd = s.page.at && make_token(&s, e) ? listen_on_loopback(&port, e) : -1;
 

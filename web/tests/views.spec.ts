@@ -18,7 +18,6 @@ import {
   press,
   query,
   saved,
-  settled,
 } from "./fixtures";
 
 for (const way of ["view", "report"] as const) {
