@@ -26,6 +26,7 @@ struct draft {
     char *name;
     VEC(struct feed) feeds[2]; /* by lane */
     struct cell *cells;        /* NULL until there is a value */
+    double held;               /* with HOLDS */
     /* Since the sample before: */
     VEC(struct hole) holes;
     double fast_sum;       /* of values times microseconds */
@@ -39,6 +40,8 @@ struct dashboard {
     VEC(struct draft *) drafts, with_fast_feeds;
     VEC(bool) is_sorted_in; /* by series */
     size_t own_charts;
+    bool is_imported;
+    int64_t end_us;     /* of the recording */
     int64_t sampled_us; /* UTC, of the sample before */
     int64_t tick_us;    /* UTC; 0 if the one before is not known */
 };
@@ -53,7 +56,8 @@ static void add_feed(struct dashboard *d, struct chart *chart, unsigned flags, c
 
     if (!draft && d->drafts.count < MOST_LINES) {
         draft = NEW(struct draft);
-        *draft = (struct draft){.chart = chart, .flags = flags, .name = mem_text(name)};
+        *draft =
+            (struct draft){.chart = chart, .flags = flags, .name = mem_text(name), .held = NAN};
         map_put(&d->drafts_by_name, key, draft);
         VEC_PUSH(d->drafts, draft);
     }
@@ -98,8 +102,8 @@ static void sort_in(struct dashboard *d, const struct series_spec *spec)
     struct chart *chart = own_chart(d, spec);
 
     if (chart)
-        add_feed(d, chart, PER_DEVICE, labels_in_words(spec), spec,
-                 (struct feed){.series = spec->id, .factor = 1});
+        add_feed(d, chart, PER_DEVICE | (d->is_imported && spec->kind == SERIES_GAUGE ? HOLDS : 0),
+                 labels_in_words(spec), spec, (struct feed){.series = spec->id, .factor = 1});
     for (const struct rule *rule = rules; rule < rules + rule_count; rule++) {
         chart = map_get(&d->charts, hash_text(rule->panel, 0));
         char *name = chart ? rule_line_for(rule, spec) : NULL;
@@ -205,6 +209,13 @@ static void take_sample(const struct dashboard *d, struct draft *draft, const st
     int64_t length_us = state_interval_us(m->state), holes_us = 0;
     double value = value_of(draft, LANE_SLOW, m->state, seconds_of(length_us));
 
+    if (draft->flags & HOLDS) {
+        gather(d, draft, m, (struct hole){m->utc_us - length_us, m->utc_us}, draft->held);
+        /* The last row of all has no time after it, and is still to be seen. */
+        gather(d, draft, m, (struct hole){m->utc_us - (m->utc_us == d->end_us), m->utc_us}, value);
+        draft->held = value;
+        return;
+    }
     if (!d->tick_us || draft->fast_until_us != d->tick_us) /* else the next tick goes on from it */
         note_hole(d, draft, m->utc_us);
     VEC_EACH(hole, draft->holes)
@@ -316,7 +327,10 @@ static void finish(struct dashboard *d)
 void dashboard_add(struct sheet *sheet, struct recording *r, const struct recorded_node *node,
                    const char *wanted)
 {
-    struct dashboard d = {.sheet = sheet, .wanted = wanted};
+    struct dashboard d = {.sheet = sheet,
+                          .wanted = wanted,
+                          .end_us = r->end_us,
+                          .is_imported = node_fact_is(node, FACT_METHOD, "import")};
     struct scan *scan =
         scan_over(r, node, &sheet->grid, (struct filter){.without_processes = true});
 

@@ -4,7 +4,8 @@
 #include <jansson.h>
 
 #define GUESTS "Containers and VMs"
-#define IDLE_MODES "*\"mode\":\"i[do]*" /* idle and iowait */
+/* The modes idle and iowait, and a container's sum over all cores. */
+#define NO_BUSY_CORE "*@(\"mode\":\"i[do]|\"cpu\":\"all\")*"
 
 /* clang-format off */
 const struct panel panels[] = {
@@ -42,7 +43,7 @@ const struct rule rules[] = {
     {"pressure", "io_waiting_seconds_total", "io", 100, ADDS, NULL},
     {"pressure", "memory_waiting_seconds_total", "memory", 100, ADDS, NULL},
     {"modes", "cpu_seconds_total", "{mode}", 1, ADDS, "*\"mode\":\"idle\"*"},
-    {"cores", "cpu_seconds_total", "core {cpu}", 100, ADDS, IDLE_MODES},
+    {"cores", "cpu_seconds_total", "core {cpu}", 100, ADDS, NO_BUSY_CORE},
     {"tasks", "procs_running", "running", 1, ADDS, NULL},
     {"tasks", "procs_blocked", "blocked", 1, ADDS, NULL},
     {"forks", "forks_total", "created", 1, ADDS, NULL},
@@ -119,7 +120,7 @@ char *rule_line_for(const struct rule *rule, const struct series_spec *spec)
     struct buf name = {0};
 
     if (strncmp(rule->metric, stem, head) != 0 || fnmatch(rule->metric, stem, 0) != 0 ||
-        (rule->except && fnmatch(rule->except, spec->labels, 0) == 0) ||
+        (rule->except && fnmatch(rule->except, spec->labels, FNM_EXTMATCH) == 0) ||
         (rule->role == ADDS_IF_SLOW && spec->lane != LANE_SLOW))
         return NULL;
     for (const char *at = rule->line; *at; at++) {

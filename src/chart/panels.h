@@ -7,6 +7,7 @@ enum panel_flag {
     FITTED = 1,
     PER_DEVICE = 2, /* its lines can be many, so the idle and the least are left out */
     OF_CORES = 4,   /* values are divided by the node's cores */
+    HOLDS = 16,     /* a value holds from its time until the next, as a row of a table does */
     UP_TO_100 = 8,  /* clocks that tick at different moments can put a share past the whole */
 };
 

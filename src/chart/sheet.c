@@ -6,11 +6,12 @@
 
 struct grid grid_over(int64_t from_us, int64_t to_us, size_t most_cells)
 {
-    static const int64_t steps_ms[] = {5,     10,     25,     50,     100,    250,    500,
-                                       1000,  2000,   3000,   5000,   10000,  15000,  30000,
-                                       60000, 120000, 180000, 300000, 600000, 1800000};
+    static const int64_t steps_ms[] = {
+        5,      10,      25,      50,      100,      250,      500,     1000,   2000,
+        3000,   5000,    10000,   15000,   30000,    60000,    120000,  180000, 300000,
+        600000, 1800000, 3600000, 7200000, 10800000, 21600000, 43200000};
     int64_t wanted_us = (to_us - from_us) / (int64_t)CLAMP(most_cells, 1, MOST_CELLS);
-    int64_t step_us = (wanted_us / HOUR + 1) * HOUR;
+    int64_t step_us = (wanted_us / (24 * HOUR) + 1) * 24 * HOUR;
 
     for (size_t i = COUNT_OF(steps_ms); i-- > 0 && steps_ms[i] * MILLISECOND >= wanted_us;)
         step_us = steps_ms[i] * MILLISECOND;

@@ -6,16 +6,27 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/units.h"
+#include "chart/usage.h"
 
-enum { WIDTH = 900, LEFT = 110, RIGHT = 870, TOP = 56, HEIGHT = 220, MOST_HEAT_HEIGHT = 1000 };
-enum { ROW = 18, LEGEND_COLUMNS = 4, SHADES = 24, MOST_LEGEND_BYTES = 26 };
+enum { WIDTH = 900, LEFT = 110, RIGHT = 870, TOP = 66, HEIGHT = 220, MOST_HEAT_HEIGHT = 1000 };
+enum {
+    ROW = 18,
+    LEGEND_COLUMNS = 4,
+    SHADES = 24,
+    MOST_ROWS_OF_FULL_SCALE = 24,
+    MOST_LEGEND_BYTES = 26
+};
 
-/* Okabe and Ito's colours, and two of Paul Tol's. The page has the same. */
+#define GREY "#a9afb8"
+
+/* Okabe and Ito's colours, and then Paul Tol's. The page has the same. */
 static const char *const colours[] = {"#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9",
-                                      "#d55e00", "#332288", "#999933", "#8a8f98"};
+                                      "#d55e00", "#332288", "#999933", "#882255", "#44aa99",
+                                      "#ddcc77", "#aa4499", "#117733", "#cc6677"};
 
 struct canvas {
     struct buf *out;
+    struct plotter *plotter;
     const struct chart *chart;
     const struct grid *grid;
     double low, high, step, height;
@@ -43,10 +54,18 @@ static struct short_text amount(double value, const char *unit, double step)
         step /= 1024;
         power++;
     }
+    if (strcmp(unit, "s") == 0 && step < 0.1) {
+        value *= 1000;
+        step *= 1000;
+        unit = "ms";
+    }
+    size_t len = strlen(unit);
+    bool is_one = value == 1 && len > 2 && unit[len - 1] == 's' && !strchr(unit, '/');
     int digits = value == 0 ? 1 : 3 + (int)CLAMP(log10(fabs(value) / step), 0, 6);
 
-    snprintf(text.text, sizeof(text.text), "%.*g%s%s%.16s", MAX(digits, 6 * (fabs(value) >= 1000)),
-             value, *unit == '%' || *unit == '/' ? "" : " ", prefixes[power], unit);
+    snprintf(text.text, sizeof(text.text), "%.*g%s%s%.*s", MAX(digits, 6 * (fabs(value) >= 1000)),
+             value, *unit == '%' || *unit == '/' ? "" : " ", prefixes[power],
+             (int)MIN(len - is_one, 16), unit);
     return text;
 }
 
@@ -77,6 +96,9 @@ static void fit_axis(struct canvas *c)
                                                                : p->max);
         }
     }
+    /* A few rows, all dark, would look full however little they hold. */
+    if (c->chart->style == STYLE_HEAT && *c->chart->unit == '%')
+        high = c->chart->lines.count > MOST_ROWS_OF_FULL_SCALE ? fmax(high, 10) : 100;
     low = isfinite(low) ? low : 0;
     high = high > low ? high : low + fmax(1, fabs(low) / 100);
     double rough = (high - low) / 4, base = *c->chart->unit == 'B' ? 2 : 10;
@@ -87,6 +109,30 @@ static void fit_axis(struct canvas *c)
     c->high = fmax(ceil(high / c->step), floor(low / c->step) + 1) * c->step;
 }
 
+static double x_at(const struct canvas *c, int64_t utc_us)
+{
+    return LEFT + (RIGHT - LEFT) * (double)(utc_us - c->grid->start_us) /
+                      (double)(grid_end_us(c->grid) - c->grid->start_us);
+}
+
+static void draw_marks(const struct canvas *c)
+{
+    double free_from = 0;
+
+    VEC_EACH(mark, c->plotter->recording->marks) {
+        double x = x_at(c, mark->utc_us);
+
+        if (x < LEFT || x > RIGHT)
+            continue;
+        buf_printf(c->out, "<path d=\"M%.1f %dv%.0f\" stroke=\"#888\" stroke-dasharray=\"3\"/>\n",
+                   x, TOP - 14, c->height + 14);
+        if (x < free_from)
+            continue;
+        add_text(c->out, x + 4, TOP - 5, "font-size=\"11\"", mark->text);
+        free_from = x + 7 * (double)strlen(mark->text);
+    }
+}
+
 static void draw_time_axis(const struct canvas *c)
 {
     const struct grid *grid = c->grid;
@@ -94,8 +140,7 @@ static void draw_time_axis(const struct canvas *c)
 
     for (size_t i = 0; i <= ticks.count; i++) {
         int64_t at_us = grid_edge_us(&ticks, i);
-        double x = LEFT + (RIGHT - LEFT) * (double)(at_us - grid->start_us) /
-                              (double)(grid_end_us(grid) - grid->start_us);
+        double x = x_at(c, at_us);
         struct short_text date = human_date(at_us);
 
         if (x < LEFT || x > RIGHT)
@@ -124,16 +169,29 @@ static void draw_steps(const struct canvas *c, const double *upper, const double
     buf_add_text(c->out, "\"/>\n");
 }
 
+/* Charts whose ids begin alike draw the same kind of thing, such as users or disks. */
+static const char *colour_of(const struct canvas *c, const char *name)
+{
+    uint64_t family = hash_span((struct span){c->chart->id, strcspn(c->chart->id, "_")}, 0);
+    size_t *taken = map_obtain(&c->plotter->places, family, sizeof(*taken));
+    size_t *number = map_obtain(&c->plotter->places, hash_text(name, family), sizeof(*number));
+
+    if (strcmp(name, OTHERS) == 0)
+        return GREY;
+    *number = *number ? *number : ++*taken;
+    return colours[(*number - 1) % COUNT_OF(colours)];
+}
+
 static void draw_line(const struct canvas *c, size_t place, double *stack)
 {
     const struct line *line = &c->chart->lines.items[place];
-    const char *colour = colours[place % COUNT_OF(colours)];
+    const char *colour = colour_of(c, line->name);
     size_t count = c->grid->count, row = place / LEGEND_COLUMNS;
     double *upper = mem_zeroed(3 * count, sizeof(double)), *lower = upper + count;
     double *middle = lower + count, y = TOP + c->height + 42 + ROW * (double)row;
     double x = LEFT + (double)(place % LEGEND_COLUMNS) * (RIGHT - LEFT) / LEGEND_COLUMNS;
     bool stacks = c->chart->style == STYLE_STACKED;
-    char paint[80], name[MOST_LEGEND_BYTES + 1];
+    char paint[80], name[MOST_LEGEND_BYTES + sizeof("...")];
 
     for (size_t i = 0; i < count; i++) {
         middle[i] = line->points[i].mean;
@@ -148,7 +206,11 @@ static void draw_line(const struct canvas *c, size_t place, double *stack)
         draw_steps(c, middle, NULL, paint);
     buf_printf(c->out, "<rect x=\"%.0f\" y=\"%.0f\" width=\"10\" height=\"10\" fill=\"%s\"/>\n", x,
                y - 9, colour);
-    snprintf(name, sizeof(name), "%s", line->name);
+    int len = (int)strnlen(line->name, MOST_LEGEND_BYTES);
+
+    while (len > 0 && (line->name[len] & 0xc0) == 0x80) /* not within a character */
+        len--;
+    snprintf(name, sizeof(name), "%.*s%s", len, line->name, line->name[len] ? "..." : "");
     add_text(c->out, x + 15, y, "", name);
     free(upper);
 }
@@ -215,11 +277,11 @@ static void draw_heat(const struct canvas *c)
     add_text(c->out, RIGHT, legend + 9, "text-anchor=\"end\"", "white: not recorded");
 }
 
-void svg_write(struct buf *out, const struct chart *chart, const struct grid *grid,
-               const char *subject)
+void svg_write(struct buf *out, struct plotter *plotter, const struct chart *chart,
+               const struct grid *grid, const char *subject)
 {
     bool is_heat = chart->style == STYLE_HEAT;
-    struct canvas c = {out, chart, grid, .height = HEIGHT};
+    struct canvas c = {out, plotter, chart, grid, .height = HEIGHT};
     size_t legend_rows = is_heat ? 1 : (chart->lines.count + LEGEND_COLUMNS - 1) / LEGEND_COLUMNS;
     time_t start = (time_t)(grid->start_us / SECOND);
     struct tm local;
@@ -246,7 +308,13 @@ void svg_write(struct buf *out, const struct chart *chart, const struct grid *gr
         draw_heat(&c);
     else
         draw_lines(&c);
+    draw_marks(&c);
     draw_time_axis(&c);
     buf_add_text(out, "</svg>\n");
     free(note);
+}
+
+void plotter_free(struct plotter *plotter)
+{
+    map_free(&plotter->places, free);
 }

@@ -19,6 +19,7 @@ struct plot {
     const char *folder;
     bool force;
     text_list written;
+    struct plotter plotter;
 };
 
 /* Names come from the recording, so they get no say in where a file goes. */
@@ -39,6 +40,14 @@ static char *path_for(struct plot *p, const char *prefix, const char *id)
     return path;
 }
 
+static bool says_anything(const struct chart *chart, const struct grid *grid)
+{
+    VEC_EACH(line, chart->lines)
+        if (line_peak(line, grid) >= (strcmp(chart->id, "nodes") == 0 ? 2 : 0))
+            return true;
+    return false;
+}
+
 /* Empties the sheet. */
 static bool save_charts(struct plot *p, struct sheet *sheet, const char *prefix,
                         const char *subject, struct err *e)
@@ -46,10 +55,12 @@ static bool save_charts(struct plot *p, struct sheet *sheet, const char *prefix,
     bool saved = true;
 
     for (size_t i = 0; saved && i < sheet->charts.count; i++) {
+        if (!says_anything(sheet->charts.items[i], &sheet->grid))
+            continue;
         const char *path = path_for(p, prefix, sheet->charts.items[i]->id);
         struct buf svg = {0};
 
-        svg_write(&svg, sheet->charts.items[i], &sheet->grid, subject);
+        svg_write(&svg, &p->plotter, sheet->charts.items[i], &sheet->grid, subject);
         saved = save_file(path, buf_span(&svg), p->force, e);
         if (saved)
             print_line(stdout, "%s", path);
@@ -69,8 +80,10 @@ static bool save_all(struct plot *p, struct err *e)
     if (mkdir(p->folder, S_IRWXU) != 0 && errno != EEXIST)
         return err_set(e, "cannot make the folder %s: %s", p->folder, strerror(errno));
     node_list nodes = nodes_wanted(r, &filter);
-    char *subject =
+    char *where =
         nodes.count == 1 ? mem_text(nodes.items[0]->name) : mem_format("%zu nodes", nodes.count);
+    char *subject = mem_format("%s%s%s", where, filter.user ? ", processes of " : "",
+                               filter.user ? filter.user : "");
 
     overview_add(&sheet, r, &filter, nodes.count > 1 ? HEAT_NAMES : "", true);
     summarise_if_long(&filter, r, &sheet.grid, SAMPLES_IN_DETAIL);
@@ -82,6 +95,7 @@ static bool save_all(struct plot *p, struct err *e)
         dashboard_add(&sheet, r, nodes.items[i], NULL);
         saved = save_charts(p, &sheet, nodes.items[i]->name, nodes.items[i]->name, e);
     }
+    free(where);
     free(subject);
     VEC_FREE(nodes);
     return saved;
@@ -104,8 +118,10 @@ static int run(int argc, char **argv)
     }
     if (!show_open(&p.show, &plot_command, argc, argv))
         return EXIT_FAILED;
+    p.plotter.recording = p.show.source.recording;
     int status = save_all(&p, &e) ? EXIT_DONE : fail(&e);
 
+    plotter_free(&p.plotter);
     text_list_free(&p.written);
     show_close(&p.show);
     return status;

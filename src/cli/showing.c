@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/io.h"
+#include "cli/speech.h"
 #include "store/disguise.h"
 #include "store/place.h"
 
@@ -36,6 +37,17 @@ static void disguise(struct show *s)
     s->showing.title = "anonymized recording";
 }
 
+static bool has_samples(const struct source *s)
+{
+    VEC_EACH(node, s->recording->nodes)
+        VEC_EACH(block, (*node)->blocks)
+            if (filter_wants_node(&s->filter, *node) && (*block)->start_us < (*block)->end_us &&
+                filter_overlaps(&s->filter, run_utc_us((*block)->run, (*block)->start_us),
+                                run_utc_us((*block)->run, (*block)->end_us)))
+                return true;
+    return false;
+}
+
 bool show_open(struct show *s, const struct command *command, int argc, char **argv)
 {
     const char *path = argv[optind];
@@ -45,6 +57,17 @@ bool show_open(struct show *s, const struct command *command, int argc, char **a
                     command->name);
     if (!source_open(&s->source, command, path))
         return false;
+    /* A page about nothing would say that nothing is wrong. One that is served can wait for more.
+     */
+    if (!has_samples(&s->source) && (command != &view_command || s->source.recording->finished)) {
+        struct err e;
+
+        err_format(&e, "%s has no samples%s, so there is nothing to show", path,
+                   s->source.from || s->source.to || s->source.nodes.count ? " in that part" : "");
+        say(e.text);
+        source_close(&s->source);
+        return false;
+    }
     s->showing = (struct showing){.path = path, .title = basename(path)};
     if (s->is_anonymous)
         disguise(s);

@@ -322,8 +322,10 @@ struct episode span_shown(const struct recording *r, const struct filter *filter
     return (struct episode){start_us, MAX(end_us, start_us + MILLISECOND)};
 }
 
-static void put_node(struct buf *out, const struct recorded_node *node)
+static void put_node(struct buf *out, const struct recorded_node *node, struct episode span)
 {
+    size_t gaps = 0;
+
     open_item(out, '{');
     put_text(out, "name", node->name);
     put_real(out, "cpus", node_fact_number(node, FACT_CPUS));
@@ -332,14 +334,24 @@ static void put_node(struct buf *out, const struct recorded_node *node)
     put_text(out, "cpu_model", facts_get(&node->facts, FACT_CPU_MODEL));
     put_text(out, "scope", facts_get(&node->facts, FACT_SCOPE));
     put_key(out, "gaps", "[");
-    for (size_t i = 0; i < MIN(node->gaps.count, MOST_GAPS); i++) {
+    VEC_EACH(gap, node->gaps) {
+        if (gap->end_us <= span.start_us || gap->start_us >= span.end_us || gaps++ >= MOST_GAPS)
+            continue;
         open_item(out, '{');
-        put_time(out, "start", node->gaps.items[i].start_us);
-        put_time(out, "end", node->gaps.items[i].end_us);
-        put_text(out, "reason", node->gaps.items[i].reason);
+        put_time(out, "start", gap->start_us);
+        put_time(out, "end", gap->end_us);
+        put_text(out, "reason", gap->reason);
         buf_add_byte(out, '}');
     }
     buf_add_text(out, "]}");
+}
+
+static bool is_over_by(const struct recording *r, const struct mark *mark, int64_t utc_us)
+{
+    for (const struct mark *next = mark + 1; next < r->marks.items + r->marks.count; next++)
+        if (next->node == mark->node)
+            return next->utc_us <= utc_us;
+    return false;
 }
 
 void reply_about(struct buf *out, const struct recording *r, const struct filter *filter,
@@ -349,6 +361,7 @@ void reply_about(struct buf *out, const struct recording *r, const struct filter
     int64_t idle_us = clock_read_us(CLOCK_REALTIME) - span.end_us;
 
     put_text(out, "title", title);
+    put_text(out, "user", filter->user);
     put_time(out, "start", span.start_us);
     put_time(out, "end", span.end_us);
     put_time(out, "interval", r->interval_us);
@@ -358,11 +371,12 @@ void reply_about(struct buf *out, const struct recording *r, const struct filter
     put_key(out, "nodes", "[");
     VEC_EACH(node, r->nodes)
         if (filter_wants_node(filter, *node))
-            put_node(out, *node);
+            put_node(out, *node, span);
     buf_add_byte(out, ']');
     put_key(out, "marks", "[");
     VEC_EACH(mark, r->marks) {
-        if (mark->utc_us > span.end_us || (mark->node && !filter_wants_node(filter, mark->node)))
+        if (mark->utc_us > span.end_us || is_over_by(r, mark, span.start_us) ||
+            (mark->node && !filter_wants_node(filter, mark->node)))
             continue;
         open_item(out, '{');
         put_time(out, "time", mark->utc_us);

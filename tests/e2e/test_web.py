@@ -148,6 +148,36 @@ def test_anonymize_replaces_names_and_keeps_the_findings(start):
     assert len({process["user"] for process in node["processes"]}) == 1
 
 
+def test_anonymize_changes_no_verdict():
+    def verdicts(*arguments):
+        lapwing("report", *arguments, "-o", "report.html")
+        return sorted((finding["kind"], finding["severity"], (finding["culprit"] or {"pid": 0})["pid"])
+                      for finding in json.loads(answers_in("report.html")["findings?"])["findings"])
+
+    for drill in sorted(DRILLS.glob("*.lap")):
+        assert verdicts(drill, "--anonymize") == verdicts(drill), drill
+
+
+def test_nothing_is_shown_of_a_span_without_samples():
+    for subcommand in ("view", "report", "plot"):
+        assert "no samples in that part" in lapwing(subcommand, CLUSTER, "--from", "+1h", status=1).stderr
+    assert os.listdir() == []
+
+
+def test_every_imported_row_is_drawn_from_its_own_time(view):
+    Path("in.csv").write_text("time,depth\n1700000000,1\n1700000100,4\n1700000200,9\n")
+    lapwing("import", "in.csv", "-o", RECORDING)
+    server = view(RECORDING)
+    [node] = server.answer("about")["nodes"]
+    line = lines_of(server.answer("dashboard", node=node["name"], cells=20), "depth")["value"]
+    assert line["mean"] == [1] * 10 + [4] * 10 and line["max"][-1] == 9
+
+
+def test_a_container_has_no_chart_of_cores(view):
+    charts = view(DRILLS / "cpu_neighbour-971259.lap").answer("dashboard", node="n1")["charts"]
+    assert {"modes", "cores"} & {chart["id"] for chart in charts} == {"modes"}
+
+
 def test_a_report_is_private_and_replaces_only_its_own_kind():
     shutil.copy(CLUSTER, RECORDING)
     assert "wrote run.html" in lapwing("report", RECORDING).stderr
@@ -172,9 +202,12 @@ def test_plots_are_svg_with_units_and_names_as_text(start):
 
 
 def test_marks_come_from_the_command():
-    record("--", "sh", "-c", f"{LAPWING} mark first; sleep 0.3; {LAPWING} mark the last")
+    record("--", "sh", "-c", f"{LAPWING} mark first; sleep 0.3; {LAPWING} mark the last; sleep 1")
     first, last = query("SELECT * FROM marks ORDER BY time")
     assert (first["text"], last["text"]) == ("first", "the last") and last["time"] - first["time"] > 0.2
+    lapwing("report", RECORDING, "--from", last["time"] + 0.001)
+    [about] = [text for question, text in answers_in("run.html").items() if question.startswith("about")]
+    assert [mark["text"] for mark in json.loads(about)["marks"]] == ["the last"]
     assert "no recording to mark" in lapwing("mark", "x", status=1).stderr
     assert "has ended" in lapwing("mark", "x", status=1, env={"LAPWING_MARKS": "lapwing-gone"}).stderr
     assert "1024 bytes" in lapwing("mark", "x" * 1025, status=2).stderr

@@ -158,6 +158,13 @@ TEST(among_ranks_that_all_spin_the_straggler_is_the_one_that_computes_or_is_held
     assert_int_equal(count_of(&v, "noisy-neighbour"), 0);
     assert_contains(VEC_LAST(v.d.blind_spots), "ranks that wait may spin");
     dismiss(&v);
+    v = judge((struct simulated_node[]){
+        {"n1", 20, 1, {{"lapwing-agent", 1, .job = "7"}}},
+        {"n2", 20, 1, {{"lapwing-agent", 1, .job = "7"}}},
+        {"n3", 20, 1, {{"lapwing-agent", 1, .job = "7"}, {"updatedb", 0.4, .from_ms = 6000}}},
+        {0}});
+    assert_int_equal(count_of(&v, "straggler"), 0);
+    dismiss(&v);
 }
 
 TEST(nodes_are_held_against_those_of_their_own_kind)

@@ -10,7 +10,12 @@ import { type Branch, pathTo, type Tile, tilesOf, treeOf } from "./tree";
 const ROW = 24;
 const PICTURE_WIDTH = 1200;
 
-function pictureOf(tiles: Tile[], height: number, fillOf: (branch: Branch) => string) {
+function pictureOf(
+  tiles: Tile[],
+  height: number,
+  unit: string,
+  fillOf: (branch: Branch) => string,
+) {
   const canvas = document.createElement("canvas");
 
   [canvas.width, canvas.height] = [PICTURE_WIDTH * devicePixelRatio, height * devicePixelRatio];
@@ -25,7 +30,14 @@ function pictureOf(tiles: Tile[], height: number, fillOf: (branch: Branch) => st
     pen.fillStyle = fillOf(branch);
     pen.fillRect(x, depth * ROW, room, ROW - 1);
     pen.fillStyle = themeColour("text");
-    pen.fillText(branch.name.slice(0, Math.max(0, (room - 8) / 7)), x + 4, depth * ROW + 16);
+    pen.fillText(
+      `${branch.name} ${width > 0.1 ? amount(branch.total, unit) : ""}`.slice(
+        0,
+        Math.max(0, (room - 8) / 7),
+      ),
+      x + 4,
+      depth * ROW + 16,
+    );
   }
   return canvas;
 }
@@ -57,7 +69,7 @@ export function Icicle({ roll }: { roll: Roll }) {
       aside={<Choice name="size" label="Sized by" options={{ cpu: "CPU", memory: "Memory" }} />}
       table={table}
       keys={[]}
-      picture={() => pictureOf(tiles, height, fillOf)}
+      picture={() => pictureOf(tiles, height, unit, fillOf)}
     >
       <div class="icicle" style={{ height: `${height}px` }}>
         {tiles.map(({ branch, depth, left, width }) => (

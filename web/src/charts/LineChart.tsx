@@ -95,7 +95,7 @@ export function LineChart({ chart, grid, gaps, highlights, isWide, height = 150 
 
     return peak === "–" || peak === mean ? mean : `${mean}, peak ${peak}`;
   };
-  const hasLegendOnTop = isWide && chart.lines.length <= 4;
+  const hasLegendOnTop = isWide && innerWidth >= 1100 && chart.lines.length <= 4;
   const legend = (
     <div class="legend" style={{ "--columns": Math.min(chart.lines.length, 9) }}>
       {chart.lines.map((line, place) => (
@@ -122,7 +122,7 @@ export function LineChart({ chart, grid, gaps, highlights, isWide, height = 150 
       aside={
         <>
           {hasLegendOnTop && legend}
-          {time === undefined ? "averages" : clock(time, scene.isUtc, Math.min(grid.step, 1))}
+          {time === undefined ? <i>averages</i> : clock(time, scene.isUtc, Math.min(grid.step, 1))}
         </>
       }
       table={() => tableOf(chart, grid)}

@@ -34,7 +34,7 @@ export function timeAxis(isUtc: boolean): uPlot.Axis {
     ...look(),
     size: 24,
     splits: (plot, _, from, to) => {
-      const wanted = ((to - from) * (to - from < 8 ? 110 : 80)) / (plot.width - AXIS_WIDTH);
+      const wanted = ((to - from) * (to - from < 8 ? 88 : 62)) / (plot.width - AXIS_WIDTH);
 
       step = TIME_STEPS.find((each) => each >= wanted) ?? wanted;
       const margin = (30 * (to - from)) / plot.width;

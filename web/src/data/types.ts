@@ -94,6 +94,8 @@ export interface NodeFacts {
 
 export interface About {
   title: string;
+  /** Whose processes alone are shown; empty for everyone's. */
+  user: string;
   start: number;
   end: number;
   interval: number;

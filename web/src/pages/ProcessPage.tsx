@@ -71,7 +71,8 @@ function Sought({ roll }: { roll: Roll }) {
   if (row) return <Portrait row={row} roll={roll} />;
   return (
     <p class="empty">
-      No process with pid {scene.view.pid} was recorded on {scene.view.node} in this span.{" "}
+      No process {scene.about.user && `of ${scene.about.user} `}with pid {scene.view.pid} was
+      recorded on {scene.view.node} in this span.{" "}
       {scene.view.span && (
         <button type="button" onClick={() => showAll(scene)}>
           Look in the whole recording

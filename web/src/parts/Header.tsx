@@ -74,7 +74,10 @@ export function Header({ switchTheme }: { switchTheme: () => void }) {
     <header class="top">
       <h1>
         Lapwing <span>{scene.about.title}</span>
-        <span class="faint">{counted(scene.about.nodes.length, "node")}</span>
+        <span class="faint">
+          {counted(scene.about.nodes.length, "node")}
+          {scene.about.user && `, processes of ${scene.about.user}`}
+        </span>
       </h1>
       <nav>
         {TABS.map(([page, name]) => (
