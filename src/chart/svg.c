@@ -262,8 +262,10 @@ static void draw_heat(const struct canvas *c)
 
             while (end < count && shade_of(c, line->points[end].mean) == shade)
                 end++;
+            double x = round(x_of(c, first)); /* or a hairline between two would look like a gap */
+
             if (shade >= 0)
-                draw_shade(c->out, x_of(c, first), y, x_of(c, end) - x_of(c, first), height, shade);
+                draw_shade(c->out, x, y, round(x_of(c, end)) - x, height, shade);
         }
         if (row % labelled_one_in == 0)
             add_text(c->out, LEFT - 8, y + height / 2 + 4, "text-anchor=\"end\"", line->name);
