@@ -65,12 +65,12 @@ bool retention_enforce(struct retention *r, sqlite3 *db)
             const struct sealed_block *block = &r->blocks.items[r->first_with_detail++];
 
             r->detail_bytes -= block->detail_bytes;
-            ok = delete_chunk(db, block->detail_id);
+            ok = delete_chunk(db, block->detail_id) && delete_chunk(db, block->outline_id);
         } else if (has_bare_block) {
             const struct sealed_block *block = &r->blocks.items[r->first_kept++];
 
             ok = delete_notes_before(db, block->base_id) && delete_chunk(db, block->base_id) &&
-                 delete_chunk(db, block->summary_id) && delete_chunk(db, block->outline_id);
+                 delete_chunk(db, block->summary_id);
         } else {
             r->cannot_fit = true;
             break;
