@@ -7,7 +7,6 @@
 #include "cli/findings.h"
 #include "cli/speech.h"
 #include "cli/targets.h"
-#include "hub/marks.h"
 #include "hub/recorder.h"
 #include "hub/supervisor.h"
 #include "parse/cmdline.h"
@@ -132,7 +131,6 @@ static int run_with_command(struct record *r, char **argv)
     char *command = masked_command(argv);
 
     options->command = command;
-    marks_name_socket();
     int status =
         supervise(argv, options->startup_us + SUPERVISOR_GRACE_US, record_beside_command, r, say);
 

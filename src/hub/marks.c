@@ -1,36 +1,47 @@
 #include "hub/marks.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "base/io.h"
 
-enum { PATIENCE_SECONDS = 2 };
+enum { PATIENCE_SECONDS = 2, STAT_LIMIT_BYTES = 4096, MOST_ANCESTORS = 1000 };
+enum { STAT_PPID = 1, STAT_START = 19 }; /* among the words after the command's name */
 
-void marks_name_socket(void)
-{
-    char name[32];
-
-    snprintf(name, sizeof(name), "lapwing-%016" PRIx64, io_random());
-    setenv(MARK_SOCKET_VARIABLE, name, 1);
-}
-
-static struct sockaddr_un address_of_recorder(void)
+/* The start time and the PID namespace keep the name apart from that of any other with this pid. */
+static struct sockaddr_un address_for(int64_t pid, int64_t *parent)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    const char *name = getenv(MARK_SOCKET_VARIABLE);
+    struct stat space = {0};
+    struct buf text = {0};
+    struct span word = NO_SPAN;
+    char path[40];
 
-    snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "%s", name ? name : "");
+    *parent = 0;
+    snprintf(path, sizeof(path), "/proc/%" PRId64 "/stat", pid);
+    io_read_file(AT_FDCWD, path, STAT_LIMIT_BYTES, &text);
+    struct span rest = span_skip(span_of(strrchr(buf_text(&text), ')')), 1);
+
+    for (int i = 0; i <= STAT_START && span_word(&rest, &word); i++)
+        if (i == STAT_PPID)
+            span_integer(&word, parent);
+    stat("/proc/self/ns/pid", &space);
+    snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1,
+             "lapwing-marks-%ju-%" PRId64 "-%.*s", (uintmax_t)space.st_ino, pid, SPAN_ARG(word));
+    buf_free(&text);
     return address;
 }
 
-int marks_listen(void)
+int marks_listen(int32_t supervisor_pid)
 {
-    struct sockaddr_un address = address_of_recorder();
+    int64_t parent;
+    struct sockaddr_un address = address_for(supervisor_pid, &parent);
     int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), yes = 1;
 
     if (fd >= 0 && (setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &yes, sizeof(yes)) != 0 ||
@@ -65,19 +76,22 @@ bool marks_receive(int fd, struct buf *text)
 
 bool marks_send(const char *text, struct err *e)
 {
-    struct sockaddr_un address = address_of_recorder();
     struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), cause = ECONNREFUSED;
+    int64_t pid = getppid();
 
-    if (!getenv(MARK_SOCKET_VARIABLE))
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) != 0)
+        cause = errno;
+    for (int i = 0; cause == ECONNREFUSED && pid > 0 && i < MOST_ANCESTORS; i++) {
+        struct sockaddr_un address = address_for(pid, &pid);
+
+        cause = sendto(fd, text, strlen(text), 0, (struct sockaddr *)&address, sizeof(address)) < 0
+                    ? errno
+                    : 0;
+    }
+    io_close(&fd);
+    if (cause == ECONNREFUSED)
         return err_set(e, "there is no recording to mark; this works within the command of "
                           "`lapwing record -- COMMAND`, on the same machine");
-    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    bool sent =
-        fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) == 0 &&
-        sendto(fd, text, strlen(text), 0, (struct sockaddr *)&address, sizeof(address)) >= 0;
-
-    if (!sent)
-        err_format(e, "the recorder has ended, or is on another machine: %s", strerror(errno));
-    io_close(&fd);
-    return sent;
+    return !cause || err_set(e, "the recorder did not take the mark: %s", strerror(cause));
 }

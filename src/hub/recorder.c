@@ -247,7 +247,7 @@ static void run_cluster(struct recorder *r)
     r->stop = mem_checked(evtimer_new(r->loop, on_stop, r));
     timer_set(r->startup_over, r->options->startup_us);
     r->cluster = cluster_open(r->loop, &r->options->cluster, &events);
-    int marks = r->options->supervisor_fd >= 0 ? marks_listen() : -1;
+    int marks = r->options->supervisor_fd >= 0 ? marks_listen(r->options->supervisor_pid) : -1;
     struct event *marked = mem_checked(event_new(r->loop, marks, EV_READ | EV_PERSIST, on_mark, r));
 
     if (marks >= 0)

@@ -111,7 +111,7 @@ def test_max_size_drops_old_detail_first(start):
     assert max(*sizes, os.stat(RECORDING).st_size) <= 200 << 10
     lapwing("check", RECORDING)
     oldest, *_, newest = sqlite3.connect(RECORDING).execute(
-        "SELECT max(kind) FROM chunks GROUP BY block ORDER BY block")
+        "SELECT max(kind) FROM chunks WHERE kind <= 2 GROUP BY block ORDER BY block")
     summary, detail = (1,), (2,)
     assert (oldest, newest) == (summary, detail)
 

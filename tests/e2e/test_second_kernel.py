@@ -8,7 +8,8 @@ from helpers import RECORDING, await_samples, blind_spots, bursts, column, findi
 from lab import LAPWING, Guest, LoopbackNode, guest_problem
 
 WRITER = "press writer 100 2000 write 8192 /dev/vda"
-READER = "press reader 100 20 read 4 /dev/vda"
+# A period that keeps step with the ticks would have a read in flight at every other one, or at none.
+READER = "press reader 100 13 read 4 /dev/vda"
 
 
 def boot(folder, kernel_options=""):

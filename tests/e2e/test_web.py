@@ -202,14 +202,14 @@ def test_plots_are_svg_with_units_and_names_as_text(start):
 
 
 def test_marks_come_from_the_command():
-    record("--", "sh", "-c", f"{LAPWING} mark first; sleep 0.3; {LAPWING} mark the last; sleep 1")
+    record("--", "sh", "-c",
+           f"sh -c 'env -i {LAPWING} mark first; :'; sleep 0.3; {LAPWING} mark the last; sleep 1")
     first, last = query("SELECT * FROM marks ORDER BY time")
     assert (first["text"], last["text"]) == ("first", "the last") and last["time"] - first["time"] > 0.2
     lapwing("report", RECORDING, "--from", last["time"] + 0.001)
     [about] = [text for question, text in answers_in("run.html").items() if question.startswith("about")]
     assert [mark["text"] for mark in json.loads(about)["marks"]] == ["the last"]
     assert "no recording to mark" in lapwing("mark", "x", status=1).stderr
-    assert "has ended" in lapwing("mark", "x", status=1, env={"LAPWING_MARKS": "lapwing-gone"}).stderr
     assert "1024 bytes" in lapwing("mark", "x" * 1025, status=2).stderr
 
 
