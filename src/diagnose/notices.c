@@ -12,7 +12,7 @@
 #define SHORTEST_PAUSE_US (2 * SECOND)
 #define LINGERING_US (10 * SECOND) /* the detectors need some seconds of hindsight */
 
-enum { PAUSE_PER_WORK = 10, NICENESS = 15 };
+enum { PAUSE_PER_WORK = 10, NICENESS = 19 };
 
 /* One diagnosis, with a recording of its own for it to point into. */
 struct inquiry {

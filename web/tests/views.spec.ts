@@ -85,7 +85,7 @@ for (const way of ["view", "report"] as const) {
     });
 
     test("a node's charts share the cursor and the zoom", async ({ page, open }) => {
-      await open(drill("disk_leak-970816"));
+      await open(drill("memory_burst-971196"));
       await press(page, "n");
       for (const id of "cpu pressure modes cores memory paging disk disk_latency disk_queue network tcp udp".split(
         " ",
