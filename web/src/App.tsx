@@ -48,8 +48,8 @@ function spansOf(about: About, view: View): { whole: Span; span: Span } {
 function Shown({ source, about, error }: { source: Source; about: About; error?: string }) {
   const [view, go] = useAddress();
   const [isDark, switchTheme] = useTheme();
-  const [isSettled, setSettled] = useState(false);
-  const round = useRounds(!isSettled, about.live ? 1000 : 250);
+  const [mayChange, setMayChange] = useState(false);
+  const round = useRounds(mayChange, 1000);
   const diagnosis = useAnswer(source, "findings", {}, { round });
   const isFollowing = about.live && !parseSpan(view.span);
   const scene: Scene = {
@@ -59,10 +59,10 @@ function Shown({ source, about, error }: { source: Source; about: About; error?:
     isUtc: view.zone === "utc",
   };
   const Page = PAGES.get(view.page ?? "") ?? Overview;
-  const isFinal =
-    Boolean(diagnosis.answer) && (source.isReport || diagnosis.answer?.final === true);
+  const isOpen =
+    !source.isReport && (diagnosis.answer?.final === false || Boolean(diagnosis.error));
 
-  useEffect(() => setSettled(isFinal), [isFinal]);
+  useEffect(() => setMayChange(isOpen), [isOpen]);
   useLayoutEffect(() => scrollTo(0, 0), [view.page]);
   useEffect(() => {
     document.title = `${about.title} · Lapwing`;

@@ -11,7 +11,7 @@ const CELLS = 600;
 export interface Scene {
   source: Source;
   about: About;
-  diagnosis: Asked<Diagnosis | null>;
+  diagnosis: Asked<Diagnosis>;
   view: View;
   go: Go;
   whole: Span;

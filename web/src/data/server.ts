@@ -1,9 +1,12 @@
 import type { Source } from "./types";
 
+const NOT_YET = 202;
+const RETRY_MS = 200;
+
 export function serverSource(): Source {
   const token = new URLSearchParams(location.search).get("token") ?? "";
 
-  return {
+  const source: Source = {
     isReport: false,
     async ask(route, query) {
       const pairs = Object.entries(query).flatMap(([name, value]) =>
@@ -18,7 +21,13 @@ export function serverSource(): Source {
       });
 
       if (!reply.ok) throw new Error(await reply.text());
-      return reply.json();
+      if (reply.status !== NOT_YET) return reply.json();
+      // Waiting here, and not in the page's state, spares every chart a new rendering.
+      await reply.text();
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      return source.ask(route, query);
     },
   };
+
+  return source;
 }

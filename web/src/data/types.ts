@@ -144,8 +144,7 @@ export interface Diagnosis {
 
 export interface Answers {
   about: About;
-  /** Null while they are being worked out. */
-  findings: Diagnosis | null;
+  findings: Diagnosis;
   overview: Sheet;
   dashboard: Sheet;
   proof: Sheet;
