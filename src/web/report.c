@@ -16,10 +16,10 @@
 #define FINE_STEP_US (25 * MILLISECOND)
 #define MARGIN_US (3 * SECOND)
 #define LONGEST_CLOSE_UP_US (30 * SECOND)
-#define ALL_CLOSE_UPS_US (20 * MINUTE)
+#define ALL_CLOSE_UPS_US (10 * MINUTE)
 
 enum { MOST_CELLS_OF_A_NODE = 720, FEWEST_CELLS_OF_A_NODE = 30, CELLS_OF_ALL_NODES = 24000 };
-enum { MOST_WHOLE_PROOFS = 200 };
+enum { MOST_WHOLE_PROOFS = 200, FINE_PROCESS_BYTES = 500000 };
 
 struct close_up {
     const struct finding *finding;
@@ -167,6 +167,7 @@ static void add_findings(struct report *report)
     struct diagnosis d =
         diagnose(report->recording, &report->showing->filter, &DEFAULT_THRESHOLDS, NULL);
     struct buf json = {0};
+    size_t process_bytes = 0;
 
     reply_findings(&json, &d, report->recording);
     add_answer(report, "findings?", buf_span(&json));
@@ -180,8 +181,14 @@ static void add_findings(struct report *report)
 
         ask_proof(report, close_up->finding, span, cells);
         ask(report, "dashboard", "", "node", node, span, cells);
+        /* Every process in fine steps is by far the largest part, so the worst findings get it. */
+        if (process_bytes >= FINE_PROCESS_BYTES)
+            continue;
+        size_t before = report->out->len;
+
         ask(report, "processes", "", "node", node, span, cells);
         ask_who(report, node, span, cells);
+        process_bytes += report->out->len - before;
     }
     buf_free(&json);
     diagnosis_free(&d);
