@@ -66,3 +66,14 @@ double number_option(const struct command *command, const char *name, const char
                     text);
     return number;
 }
+
+int choice_option(const struct command *command, const char *name, const char *text,
+                  const char *names)
+{
+    struct span rest = span_of(names), each;
+
+    for (int place = 0; span_word(&rest, &each); place++)
+        if (span_is(each, text))
+            return place;
+    usage_error(command, "%s takes one of: %s; not '%s'", name, names, text);
+}

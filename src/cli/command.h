@@ -26,6 +26,9 @@ int64_t duration_option(const struct command *command, const char *name, const c
                         int64_t least_us, int64_t most_us);
 double number_option(const struct command *command, const char *name, const char *text,
                      double least, double most);
+/* The place of the text among `names`, which are separated by spaces. */
+int choice_option(const struct command *command, const char *name, const char *text,
+                  const char *names);
 
 #define HELP_OPTION                    \
     {                                  \

@@ -15,33 +15,26 @@ struct query {
 };
 
 /* The place of optarg among the words of `choices`. */
-static int choice(const char *option, const char *choices)
-{
-    struct span rest = span_of(choices), each;
-
-    for (int i = 0; span_word(&rest, &each); i++)
-        if (span_is(each, optarg))
-            return i;
-    usage_error(&query_command, "%s takes one of: %s; not '%s'", option, choices, optarg);
-}
-
 static void take_option(struct query *q, int option)
 {
     static const enum grouping groupings[] = {GROUP_USER, GROUP_COMMAND, GROUP_PROCESS, GROUP_NODE};
 
     if (option == OPTION_BY)
-        q->view.grouping = groupings[choice("--by", "user command process node")];
+        q->view.grouping =
+            groupings[choice_option(&query_command, "--by", optarg, "user command process node")];
     else if (option == OPTION_STEP)
         q->view.step_us =
             duration_option(&query_command, "--step", optarg, MILLISECOND, HOUR * 24 * 3650);
     else if (option == OPTION_SORT && strcmp(optarg, "mem") == 0)
         q->view.sort = "memory";
-    else if (option == OPTION_SORT && choice("--sort", GROUP_SORT_KEYS) >= 0)
+    else if (option == OPTION_SORT &&
+             choice_option(&query_command, "--sort", optarg, GROUP_SORT_KEYS) >= 0)
         q->view.sort = optarg;
     else if (option == OPTION_LIMIT)
         q->view.limit = (size_t)number_option(&query_command, "--limit", optarg, 0, 1e9);
     else if (option == OPTION_FORMAT)
-        q->view.format = (enum output_format)choice("--format", "table csv json");
+        q->view.format =
+            (enum output_format)choice_option(&query_command, "--format", optarg, "table csv json");
     else
         source_take_option(&q->source, &query_command, option);
     q->grouped |= option >= OPTION_BY && option <= OPTION_LIMIT;

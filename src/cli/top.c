@@ -22,16 +22,6 @@ struct request {
     size_t most_pages, most_rows;
 };
 
-static int place_among(const char *option, const char *text, const char *names)
-{
-    struct span rest = span_of(names), name;
-
-    for (int place = 0; span_word(&rest, &name); place++)
-        if (span_is(name, text))
-            return place;
-    usage_error(&top_command, "%s takes one of: %s; not '%s'", option, names, text);
-}
-
 static void take_option(struct request *r, int option)
 {
     const struct command *self = &top_command;
@@ -50,9 +40,9 @@ static void take_option(struct request *r, int option)
         r->targets.cluster.settings.interval_us =
             duration_option(self, "-i", optarg, 50 * MILLISECOND, HOUR);
     else if (option == OPTION_BY)
-        r->choice.pane = (enum pane)place_among("--by", optarg, PANE_NAMES);
+        r->choice.pane = (enum pane)choice_option(self, "--by", optarg, PANE_NAMES);
     else if (option == OPTION_SORT)
-        r->choice.sort = place_among("--sort", optarg, SORT_NAMES);
+        r->choice.sort = choice_option(self, "--sort", optarg, SORT_NAMES);
     else if (option == OPTION_FILTER)
         buf_printf(&r->choice.words, "%s%s", r->choice.words.len ? " " : "", optarg);
     else if (!source_take_option(&r->source, self, option))
